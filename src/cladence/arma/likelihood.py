@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cladence.arma.local_scale import LocalScale
+from cladence.gaussian.local_scale import LocalScale
 from cladence.arma.objective import FIRST_AR, GAMMA, NOISE, STRETCH, TREND, Problem, descend, loss
 from cladence.base.arrays import Floats, Ints
 from cladence.base.errors import InputError

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cladence.arma.local_scale import LocalScale, settle, weighted_sum
+from cladence.gaussian.local_scale import LocalScale, settle, weighted_sum
 from cladence.base.arrays import Floats, Ints
 from cladence.base.jit import kernel
 from cladence.engine.quasi_newton import minimise_in_box

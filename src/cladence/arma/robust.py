@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cladence.arma.likelihood import LARGEST_LOG_RATIO, Likelihood, Optimum, Order, Scaled, Space
-from cladence.arma.local_scale import LocalScale
+from cladence.gaussian.local_scale import even_scale, pearson_dispersion
 from cladence.arma.objective import NOISE, STRETCH, TREND
 from cladence.base.arrays import Floats, Ints
 
@@ -34,16 +34,11 @@ class RobustLikelihood(Likelihood):
         tree = data.tree
         splits, taper = np.flatnonzero(~tree.is_tip), min(1.0, TAPER_FROM_TIPS / tree.n_tips)
         variances = taper * (DRIFT_PER_HEIGHT * tree.lengths[splits] / tree.height + DRIFT_PER_BRANCH)
-        scale = LocalScale(
+        scale = even_scale(
             parent=(np.cumsum(~tree.is_tip) - 1)[tree.parent[splits]],
             drift=variances if drift else np.zeros(len(splits)),
             contrasts=tree.n_children[splits].astype(np.float64) - 1,
-            log_scale=np.zeros(len(splits)),
-            weight=np.ones(len(splits)),
-            uncertainty=np.zeros(len(splits)),
         )
-        # Read-only like a tree's own, so that the kernels compile once.
-        scale.parent.flags.writeable = False
         record = self.problem.record._replace(squares=np.empty(len(splits)))
         self.problem = self.problem._replace(
             record=record, scale=scale, trend_precision=taper / TREND_VARIANCE
@@ -68,7 +63,5 @@ class RobustLikelihood(Likelihood):
         """What a likelihood ratio is divided by: 1 unless contrasts are more uneven than fitted."""
         self.evaluate(parameters)
         scale = self.problem.scale
-        squares = self.problem.record.squares * scale.weight / self.problem.outcome[0]
-        leverage = np.minimum(scale.uncertainty * squares / 2, 0.99)
-        pearson = np.mean((squares - scale.contrasts) ** 2 / (2 * scale.contrasts * (1 - leverage)))
+        pearson = pearson_dispersion(scale, self.problem.record.squares, self.problem.outcome[0])
         return max(1.0, 1 + SLOPE * float(pearson + SPREAD_WEIGHT * scale.log_scale.var() - THRESHOLD))

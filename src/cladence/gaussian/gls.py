@@ -15,7 +15,7 @@ from cladence.engine.axis import FIXED_AT_ZERO, Axis, position_of, value_at
 from cladence.engine.singular import require_distinct_tips
 from cladence.formulas import INTERCEPT
 from cladence.gaussian import likelihood
-from cladence.gaussian.layout import Layout, alphabetical, lay_out, ranks
+from cladence.gaussian.layout import Layout, alphabetical, lay_out, light_tips_first, ranks
 from cladence.gaussian.likelihood import ESTIMATED, GIVEN, NO_ERROR, Problem, log_weight
 from cladence.gaussian.settings import Settings
 from cladence.gaussian.triangles import inverse, require_full_rank, triangle_of
@@ -221,10 +221,8 @@ def make_frame(data: Data, settings: Settings, tip_rank: Ints | None = None) -> 
         require_distinct_tips(tree)
     if not depths.all() and (not depths.any() or settings.model.absorbs_noise):
         raise _at_the_root(tree)
-    if settings.model.has_pull and np.ptp(depths) > 0.01 * tree.height:
-        # Weights span many orders of magnitude, and no digits are lost if light clades merge first.
-        bands = np.round(depths / tree.height * 256 + 0.123)
-        tip_rank = ranks(np.argsort(bands) if tip_rank is None else np.lexsort((tip_rank, bands)))
+    if settings.model.has_pull:
+        tip_rank = light_tips_first(tree, tip_rank)
     return Frame(settings, lay_out(tree, data.row_tips, tip_rank), settings.parameter_axis(tree))
 
 

@@ -59,6 +59,15 @@ def _level_order(tree: Tree, tip_rank: Ints | None) -> Ints:
     return np.lexsort((-lowest, lowest[tree.parent], levels))
 
 
+def light_tips_first(tree: Tree, tip_rank: Ints | None = None) -> Ints | None:
+    """Under a pull, weights span many orders of magnitude. No digits are lost if light clades merge first."""
+    depths = tree.depths[tree.tips]
+    if np.ptp(depths) <= 0.01 * tree.height:
+        return tip_rank
+    bands = np.round(depths / tree.height * 256 + 0.123)
+    return ranks(np.argsort(bands) if tip_rank is None else np.lexsort((tip_rank, bands)))
+
+
 def alphabetical(tree: Tree) -> Ints:
     """The tips' positions in order of name, which does not depend on how the tree was written."""
     return np.array(sorted(range(tree.n_tips), key=tree.tip_names.__getitem__))

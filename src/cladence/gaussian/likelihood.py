@@ -162,7 +162,7 @@ def _cross_products(rows: Floats, products: Floats) -> None:
 
 
 @kernel
-def _factorise(rows: Floats, triangle: Floats) -> bool:
+def factorise(rows: Floats, triangle: Floats) -> bool:
     """Set the upper triangle R with RᵀR = rowsᵀrows; false if there is none."""
     size = rows.shape[1]
     _cross_products(rows, triangle)
@@ -198,7 +198,7 @@ def _deviance(error_position: float, problem: Problem) -> float:
         spread[node] = start[node]
     up = upward(problem.layout.parent, problem.variance, problem.mean, spread, problem.whitened)
     problem.state[LOG_DET] = log_det = up.log_det - 2 * problem.state[LOG_WEIGHTS]
-    if up.singular >= 0 or not _factorise(problem.whitened, problem.triangle):
+    if up.singular >= 0 or not factorise(problem.whitened, problem.triangle):
         return np.inf
     return deviance_of(problem.triangle, log_det, len(problem.values), problem.reml, problem.error != GIVEN)
 

@@ -30,6 +30,20 @@ class LocalScale(NamedTuple):
     """The posterior variance of the log scale."""
 
 
+def even_scale(parent: Ints, drift: Floats, contrasts: Floats) -> LocalScale:
+    """The same scale at every split, to start from."""
+    # Read-only like a tree's own, so that the kernels compile once.
+    parent.flags.writeable = False
+    return LocalScale(parent, drift, contrasts, np.zeros(len(drift)), np.ones(len(drift)), np.zeros(len(drift)))
+
+
+def pearson_dispersion(scale: LocalScale, squares: Floats, overall: float) -> float:
+    """The variance of the scaled squares over that of χ²: 1 if the local scales explain all unevenness."""
+    squares = squares * scale.weight / overall
+    leverage = np.minimum(scale.uncertainty * squares / 2, 0.99)
+    return float(np.mean((squares - scale.contrasts) ** 2 / (2 * scale.contrasts * (1 - leverage))))
+
+
 @kernel
 def settle(scale: LocalScale, squares: Floats) -> float:
     """Move the log scales to their posterior mode; return what they add to minus twice the log-likelihood."""
