@@ -8,11 +8,14 @@ from .base.errors import DataNote as DataNote
 from .base.errors import InputError as InputError
 from .data.examples import example_files as example_files
 from .data.individuals import species_means as species_means
+from .discrete.model import discrete_model as discrete_model
 from .figures.traitgram import plot_traitgram as plot_traitgram
 from .figures.tree import plot_tree as plot_tree
 from .io.alignments.alignment import Alignment as Alignment
 from .io.alignments.read import read_alignment as read_alignment
 from .io.alignments.read import read_alignments as read_alignments
+from .io.simmap import read_simmap as read_simmap
+from .io.simmap import write_simmap as write_simmap
 from .io.tables import read_traits as read_traits
 from .io.trees import read_tree as read_tree
 from .io.trees import read_trees as read_trees
@@ -31,6 +34,7 @@ from .sequences.boxes import simulate_alignment as simulate_alignment
 from .sequences.chain import site_chain as site_chain
 from .sequences.inference import infer_tree as infer_tree
 from .sequences.matrix import distances as distances
+from .simulation.discrete import simulate_discrete as simulate_discrete
 from .simulation.traits import simulate_traits as simulate_traits
 from .simulation.trees import simulate_tree as simulate_tree
 from .simulation.trees import simulate_trees as simulate_trees

@@ -28,6 +28,7 @@ COMMANDS = {
     "pgls": "Regression that allows for shared ancestry.",
     "correlate": "Whether traits evolve together, whichever is named first.",
     "signal": "How closely relatives resemble each other: Pagel's λ and Blomberg's K.",
+    "discrete": "The history of a discrete trait: its rates, its ancestors and maps of its changes.",
     "tree": "A tree and a network from one or more alignments.",
     "check": "What was read and matched, and what will matter to an analysis.",
     "simulate": "Simulated trees and traits, with their true values.",

@@ -16,6 +16,7 @@ REVISIONS = {
     "ridge_rates": 2,
     "speed": 4,
     "traits": 3,
+    "discrete": 1,
     # The simulations of `power_study`, and the two tests that it runs on them.
     "power": 1,
 }
