@@ -32,8 +32,3 @@ def test_a_footnote_is_no_species(tmp_path):
 def test_a_category_given_as_the_trait_is_recognised():
     with pytest.raises(InputError, match="holds categories"):
         cladence.rate_arma(TREE, TABLE["niche"])
-
-
-def test_a_simmap_tree_is_recognised():
-    with pytest.raises(InputError, match="SIMMAP"):
-        Tree.from_newick("(a:{x,0.5:y,0.5},b:{x,1});")

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 TREE_KEYWORDS = (b"tree", b"utree")
+_TREE_BLOCKS = (b"trees", b"smptrees", b"")
 # What follows the keyword: a name, perhaps comments, an equals sign, and the start of a tree.
 _TREE_HEADING = rb"[ \t][^\n(),:;=\[]{1,200}+(?:\[[^\]\n]{0,999}+\] *)*+=\s*[\[(]"
 # An annotation has no way to escape these, and other readers split on them even inside quotes.
@@ -83,20 +84,20 @@ def nexus_trees(statements: Iterable[Statement]) -> Iterator[tuple[Statement, in
     """Each TREE command, the position of its tree, and the way to name its tips. Other blocks are skipped."""
     block, taxa = b"", _Taxa()
     for block, keyword, command, position in nexus_commands(statements):
-        if keyword in TREE_KEYWORDS and block in (b"trees", b""):
+        if keyword in TREE_KEYWORDS and block in _TREE_BLOCKS:
             yield command, _after_equals(command, position), taxa.rename
         elif keyword == b"begin":
             taxa = replace(taxa, translation={})
         elif keyword == b"taxlabels":
             taxa = _Taxa(unquoted(command.tokens(position)))
-        elif keyword == b"translate" and block in (b"trees", b""):
+        elif keyword == b"translate" and block in _TREE_BLOCKS:
             taxa = replace(taxa, translation=_translation(command, position))
         elif keyword == b"nodelabels" and block == b"cladence":
             encoded = _translation(command, position)
             taxa = replace(taxa, node_labels={key: unquote(label) for key, label in encoded.items()})
-        elif block == b"trees" and {"(", ":"} <= set(command.tokens(0)):
+        elif block and block in _TREE_BLOCKS and {"(", ":"} <= set(command.tokens(0)):
             raise command.error("A tree stands outside any TREE command", command.token()[1])
-    if block == b"trees":
+    if block and block in _TREE_BLOCKS:
         note("The TREES block has no END, so the file may be unfinished.")
 
 

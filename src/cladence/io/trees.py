@@ -36,7 +36,7 @@ def read_tree(path: str | Path) -> Tree:
     """Read the one tree in a Newick or NEXUS file, which may be compressed.
 
     Names are kept as written, underscores included. Comments and annotations are skipped, except
-    that lengths are divided by MrBayes' clock rate.
+    that lengths are divided by MrBayes' clock rate. A SIMMAP file gives its plain tree.
 
     Args:
         path: The file.

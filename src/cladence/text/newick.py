@@ -11,7 +11,7 @@ import numpy as np
 from cladence import limits
 from cladence.base.arrays import Floats, Ints, Names
 from cladence.base.errors import InputError, note
-from cladence.text import spans
+from cladence.text import histories, spans
 from cladence.text.digits import format_floats
 from cladence.text.newick_scan import FAULTS_AT_ROOT, FAULTS_INSIDE, TOO_LARGE, scan
 from cladence.text.tokens import END, Statement, statements, unquoted
@@ -49,7 +49,14 @@ def parse_statement(
     make: Make[Tree], statement: Statement, start: int = 0, rename: Rename | None = None
 ) -> Tree:
     """The tree that begins at a position in a statement; `rename` translates its tips."""
-    data = statement.data
+    return parse_with_spans(make, statement, start, rename)[0]
+
+
+def parse_with_spans(
+    make: Make[Tree], statement: Statement, start: int, rename: Rename | None
+) -> tuple[Tree, Ints, Ints]:
+    """The same tree, and where the text of each node's length starts and ends."""
+    data = histories.as_words(statement.data)
     room = min(data.count(b"(") + data.count(b",") + 1, limits.MAX_NODES)
     nodes = np.empty((5, room), dtype=np.int64)
     kind, position, node, count = scan(spans.as_buffer(data), start, nodes, limits.MAX_TIPS)
@@ -66,7 +73,7 @@ def parse_statement(
     tree = make(parent, lengths, labels)
     if kind == END:
         note("The tree does not end with a semicolon. Its brackets balance, so it was read as it is.")
-    return tree
+    return tree, length_starts, length_ends
 
 
 def clock_rate(statement: Statement, start: int) -> float:
@@ -93,15 +100,12 @@ def _labels(data: bytes, parent: Ints, starts: Ints, ends: Ints, rename: Rename 
 def _lengths(statement: Statement, starts: Ints, ends: Ints) -> Floats:
     lengths, spellings = spans.numbers(spans.as_buffer(statement.data), starts, ends)
     for node in np.flatnonzero((spellings == spans.WORD) | np.isinf(lengths)):
+        start, end = int(starts[node]), int(ends[node])
+        if statement.data[start:end].lstrip().startswith(b"{"):
+            lengths[node] = sum(time for _, time in histories.segments_at(statement, start, end))
         # R writes a missing length in these ways.
-        if statement.data[starts[node] : ends[node]] not in (b"NA", b"NaN"):
-            mapped = statement.data[starts[node] : starts[node] + 1] == b"{"
-            fault = (
-                "A branch has a SIMMAP history, so save the plain tree"
-                if mapped
-                else "A branch length is not a finite number"
-            )
-            raise statement.error(fault, int(starts[node]))
+        elif statement.data[start:end] not in (b"NA", b"NaN"):
+            raise statement.error("A branch length is not a finite number", start)
     return lengths
 
 
@@ -111,6 +115,11 @@ def format_newick(
     """The Newick text of nodes in preorder. `names` are written as they are."""
     endings = [f"{name}:{length}" for name, length in zip(names, format_floats(lengths), strict=True)]
     endings[0] = names[0] if root_edge is None else f"{names[0]}:{root_edge!r}"
+    return bracketed(levels, clade_ends, endings)
+
+
+def bracketed(levels: Ints, clade_ends: Ints, endings: Sequence[str]) -> str:
+    """Newick's brackets and commas around the text that ends each node."""
     # A walk round the tree meets each node twice, and preorder tells when.
     nodes = np.arange(len(levels))
     entered = 2 * nodes - levels
