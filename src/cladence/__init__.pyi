@@ -23,6 +23,9 @@ from .io.trees import write_tree as write_tree
 from .parallel import use_cluster as use_cluster
 from .pooling.across import across_traits as across_traits
 from .pooling.across import across_trees as across_trees
+from .processes.compare import compare_trait_models as compare_trait_models
+from .processes.model import trait_model as trait_model
+from .processes.shifts import optimum_shifts as optimum_shifts
 from .regression.compare import compare_pgls_models as compare_pgls_models
 from .regression.correlation import correlate as correlate
 from .regression.fit import pgls as pgls

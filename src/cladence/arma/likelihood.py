@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cladence.gaussian.local_scale import LocalScale
 from cladence.arma.objective import FIRST_AR, GAMMA, NOISE, STRETCH, TREND, Problem, descend, loss
 from cladence.base.arrays import Floats, Ints
 from cladence.base.errors import InputError
 from cladence.engine.singular import require_distinct_tips
 from cladence.engine.state import Branches, Record
+from cladence.gaussian.local_scale import LocalScale
 from cladence.tree import Tree
 
 Order = tuple[int, int]

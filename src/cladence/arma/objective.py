@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cladence.gaussian.local_scale import LocalScale, settle, weighted_sum
 from cladence.base.arrays import Floats, Ints
 from cladence.base.jit import kernel
 from cladence.engine.quasi_newton import minimise_in_box
 from cladence.engine.state import Branches, Record, upward
+from cladence.gaussian.local_scale import LocalScale, settle, weighted_sum
 
 GAMMA, NOISE, TREND, FIRST_AR = range(4)
 # The noise and trend parameters are logs divided by this, which gives them a scale like the others'.

@@ -71,19 +71,15 @@ def fit_persistence(data: RateData) -> Persistence:
     tree, used = data.tree.restricted(kept), kept[data.tree.tips]
     with _explaining_ties(kept):
         test = HalfLifeTest(tree, data.values[used])
-    profile = test.profile(FIRST_AR, {0.0: test.restricted})
-    interval = test.interval(profile, data.level)
     return Persistence(
         matching=data.matching,
         level=data.level,
         trait=data.trait,
         tree=tree,
         half_life=test.half_life(FIRST_AR),
-        interval=interval,
         statistic=test.statistic,
         pvalue=test.pvalue,
         overdispersion=test.overdispersion,
-        profile=profile.curve().rename(test.likelihood.half_life).rename_axis("half_life"),
         tied=tuple(sorted(data.tree.tip_index[~used])),
         _kept=kept,
         _test=test,
@@ -121,10 +117,8 @@ class Persistence(Result):
         tree: The tree of the species used, without single-child nodes or zero-length internal branches.
         half_life: The time in which a lineage's expected rate falls by half; 0 is Brownian motion.
             It is infinite if it lies beyond ten times the tree's height.
-        interval: The half-lives that the test does not reject. The upper limit may be infinite.
         statistic: The scaled likelihood ratio against Brownian motion (χ², one degree of freedom).
         overdispersion: What the likelihood ratio was divided by.
-        profile: The statistic for other half-lives.
         tied: The species left out because a sister has exactly their value.
         groups: Each group's half-life with its interval, if groups were given.
         groups_pvalue: For the null hypothesis that they share one.
@@ -134,17 +128,32 @@ class Persistence(Result):
     trait: str
     tree: Tree
     half_life: float
-    interval: tuple[float, float]
     statistic: float
     pvalue: float
     overdispersion: float
-    profile: pd.Series
     tied: tuple[str, ...]
     groups: pd.DataFrame | None = None
     groups_pvalue: float = np.nan
     _painting: str = ""
     _kept: Bools
     _test: HalfLifeTest
+
+    @cached_property
+    def _profiled(self) -> tuple[tuple[float, float], pd.Series]:
+        test = self._test
+        profile = test.profile(FIRST_AR, {0.0: test.restricted})
+        interval = test.interval(profile, self.level)
+        return interval, profile.curve().rename(test.likelihood.half_life).rename_axis("half_life")
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The half-lives that the test does not reject. The upper limit may be infinite."""
+        return self._profiled[0]
+
+    @property
+    def profile(self) -> pd.Series:
+        """The statistic for other half-lives."""
+        return self._profiled[1]
 
     @cached_property
     def _nodes(self) -> PerNode:

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from cladence.arma.likelihood import LARGEST_LOG_RATIO, Likelihood, Optimum, Order, Scaled, Space
-from cladence.gaussian.local_scale import even_scale, pearson_dispersion
 from cladence.arma.objective import NOISE, STRETCH, TREND
 from cladence.base.arrays import Floats, Ints
+from cladence.gaussian.local_scale import LocalScale, even_scale, pearson_dispersion
 
 # Prior variances of the change in log variance: by drift, and by the trend from root to present.
 DRIFT_PER_HEIGHT, DRIFT_PER_BRANCH, TREND_VARIANCE = 1.5, 0.01, 12.0
@@ -64,4 +64,8 @@ class RobustLikelihood(Likelihood):
         self.evaluate(parameters)
         scale = self.problem.scale
         pearson = pearson_dispersion(scale, self.problem.record.squares, self.problem.outcome[0])
-        return max(1.0, 1 + SLOPE * float(pearson + SPREAD_WEIGHT * scale.log_scale.var() - THRESHOLD))
+        return overdispersion_of(pearson, scale)
+
+
+def overdispersion_of(pearson: float, scale: LocalScale) -> float:
+    return max(1.0, 1 + SLOPE * float(pearson + SPREAD_WEIGHT * scale.log_scale.var() - THRESHOLD))

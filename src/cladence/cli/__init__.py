@@ -24,7 +24,8 @@ NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 COMMANDS = {
     "rates": "The rate on every branch, its ARMA model, and whether rates are inherited.",
     "ridge": "Ridge rates and ancestors, with covariates, predictors, fossils or many traits.",
-    "shifts": "Clades and states in which a trait evolved faster or slower.",
+    "models": "Which process shaped a trait: Brownian motion, a pull to an optimum, a burst or a trend.",
+    "shifts": "Clades in which a trait evolved faster or slower, or towards another optimum.",
     "pgls": "Regression that allows for shared ancestry.",
     "correlate": "Whether traits evolve together, whichever is named first.",
     "signal": "How closely relatives resemble each other: Pagel's λ and Blomberg's K.",

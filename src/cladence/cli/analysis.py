@@ -61,10 +61,11 @@ def run_each_trait(
     *,
     writes: str = "",
     group: str | None = None,
+    files: Sequence[Path | None] = (),
 ) -> None:
     """As `run_analysis`, for `analyse(tree, trait, the column called group)` on each trait."""
     traits.require_named()
-    read = _Read(inputs, output, writes)
+    read = _Read(inputs, output, writes, files)
     beside = None if group is None else column(read.table, group)
     if traits.trait:
         columns = read.table[list(dict.fromkeys(column(read.table, name).name for name in traits.trait))]

@@ -1,19 +1,22 @@
-"""``cladence shifts``: clades and states in which a trait evolved faster or slower."""
+"""``cladence shifts``: clades and states in which a trait evolved faster or slower, or its optimum moved."""
 
 from functools import partial
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from cladence.cli.options import PRINT_ONLY, UNNAMED, Inputs, Output, Repeated, TestedTraits
+from cladence.base.errors import InputError
+from cladence.cli.options import PRINT_ONLY, UNNAMED, Flag, Inputs, Output, Repeated, TestedTraits
 
 WRITES = "annotated_tree.nex shifts.csv shift_rates.csv rate_differences.csv shifts rate_ratios"
+WRITES_OF_OPTIMA = "annotated_tree.nex optimum_shifts.csv optima.csv optimum_differences.csv optimum_shifts"
 
 
 def shifts(
     inputs: Inputs,
     *,
     chosen: TestedTraits = UNNAMED,
+    optimum: Flag = False,
     clade: Repeated = (),
     states: Annotated[str | None, Parameter(alias="--group")] = None,
     noise: float | None = None,
@@ -30,6 +33,8 @@ def shifts(
         The column whose rate is in question; repeat it for several.
     chosen.log
         Take its natural logarithm first.
+    optimum
+        Scan for shifts in the value that the trait is drawn towards, instead of in its rate.
     clade
         Test this clade instead of scanning: a node's label, or A,B for the common ancestor of two species.
         Repeat for several.
@@ -49,6 +54,21 @@ def shifts(
     from cladence.cli.analysis import run_each_trait
     from cladence.speed import rate_shifts
 
+    if optimum:
+        from cladence.processes.shifts import MIN_TIPS, optimum_shifts
+
+        if clade or states is not None:
+            raise InputError(
+                "--optimum scans every clade. To compare named clades or states, use cladence models."
+            )
+        if convention != "default" or noise is not None:
+            raise InputError(
+                "--noise and --convention are for shifts in rate. With --optimum, noise is estimated."
+            )
+        fewest = MIN_TIPS if min_tips is None else min_tips
+        scan = partial(optimum_shifts, level=chosen.level, min_tips=fewest, max_shifts=max_shifts)
+        run_each_trait(lambda tree, y, _: scan(tree, y), chosen, inputs, output, writes=WRITES_OF_OPTIMA)
+        return
     find = partial(
         rate_shifts,
         noise=noise,

@@ -69,7 +69,7 @@ def plot_tree(
     else:
         colours = colouring(in_node_order(tree, values).iloc[1:], scale)
     if ax is None:
-        ax = new_figure(*_size(len(plan.tips), layout)).add_subplot()
+        ax = new_figure(*tree_size(len(plan.tips), layout)).add_subplot()
     n_drawn = len(plan.tips)
     named = plan.tips if n_drawn <= MOST_NAMES else plan.tips[evenly_spaced(n_drawn, LANDMARK_NAMES)]
     draw = _draw_fan if layout == "fan" else _draw_rectangular
@@ -89,7 +89,7 @@ def plot_tree(
     return cast(Figure, ax.figure.figure)
 
 
-def _size(n_tips: int, layout: Shape) -> tuple[float, float]:
+def tree_size(n_tips: int, layout: Shape) -> tuple[float, float]:
     if layout == "fan":
         return (7.0, 6.0) if n_tips <= 40 else (9.5, 8.5)
     return 7.5, max(3.2, 1.5 + 0.105 * n_tips) if n_tips <= MOST_NAMES else 9.0

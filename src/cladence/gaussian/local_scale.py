@@ -34,7 +34,9 @@ def even_scale(parent: Ints, drift: Floats, contrasts: Floats) -> LocalScale:
     """The same scale at every split, to start from."""
     # Read-only like a tree's own, so that the kernels compile once.
     parent.flags.writeable = False
-    return LocalScale(parent, drift, contrasts, np.zeros(len(drift)), np.ones(len(drift)), np.zeros(len(drift)))
+    return LocalScale(
+        parent, drift, contrasts, np.zeros(len(drift)), np.ones(len(drift)), np.zeros(len(drift))
+    )
 
 
 def pearson_dispersion(scale: LocalScale, squares: Floats, overall: float) -> float:

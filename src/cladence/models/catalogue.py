@@ -109,6 +109,17 @@ class EarlyBurst(Model):
         return -MAX_EXPONENT / tree.height, MAX_EXPONENT / tree.height
 
 
+class RateTrend(Model):
+    def default_bounds(self, tree: Tree) -> Range:
+        return -1 / tree.height, 1e4 / tree.height
+
+    def limits(self, tree: Tree) -> Range:
+        return -1 / tree.height, math.inf
+
+    def axis(self, low: float, high: float, tree: Tree, step: float) -> Axis:
+        return make_axis(low, high, 0.01 / tree.height, 10 * abs(high) + 1 / tree.height, step / 2)
+
+
 class OrnsteinUhlenbeck(Model):
     def default_bounds(self, tree: Tree) -> Range:
         depth = _mean_depth(tree)
@@ -146,7 +157,9 @@ MODELS = {
         ),
     )
 }
-SYNONYMS = {"brownian": "BM", "ou": "OUfixedRoot"}
+# Only `trait_model` fits this one.
+RATE_TREND = RateTrend("rate_trend", "a linear trend in the rate", "slope", "b", process.SLOPE)
+SYNONYMS = {"brownian": "BM", "ou": "OUfixedRoot", "OU": "OUfixedRoot"}
 
 
 def find_model(name: str) -> Model:

@@ -12,8 +12,9 @@ REVISIONS = {
     # The analyses of trees and traits, by the package that holds the class of their result.
     "arma": 4,
     "studies": 4,
-    "regression": 3,
+    "regression": 4,
     "ridge_rates": 2,
+    "processes": 1,
     "speed": 4,
     "traits": 3,
     "discrete": 1,
@@ -25,6 +26,8 @@ BUILDS_ON = {
     "studies": ("arma", "ridge_rates", "speed"),
     "traits": ("speed",),
     "speed": ("ridge_rates",),
+    "processes": ("arma", "speed"),
+    "regression": ("processes",),
 }
 FIRST = 1
 

@@ -1,4 +1,4 @@
-"""Ranking regressions by AICc."""
+"""Ranking regressions by AICc, and choosing the best that a test also supports."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,8 +13,9 @@ from cladence.gaussian.settings import make_settings
 from cladence.inference.findings import Choice, Estimate, Finding
 from cladence.inference.information import akaike_table
 from cladence.inference.result import Result
-from cladence.inference.wording import format_table
+from cladence.inference.wording import format_table, paragraphs, sentences
 from cladence.models import MODELS
+from cladence.processes.residuals import residual_pvalue
 from cladence.regression import wording
 from cladence.regression.fit import pose
 from cladence.regression.result import PglsResult
@@ -26,7 +27,8 @@ class ModelComparison(Result):
     """Regressions of the same data, best first.
 
     Attributes:
-        table: AICc, its differences and the Akaike weights.
+        table: AICc, its differences and the Akaike weights. The best model is first, whatever its rank.
+            `pvalue` is given for each model that had to pass a test against Brownian motion to be the best.
         fits: Each fit, under its name in the table.
     """
 
@@ -56,22 +58,38 @@ class ModelComparison(Result):
         return found
 
     def summary(self) -> str:
-        rivals = self.table.index[1:][self.table["delta"].iloc[1:] < 2]
-        close = f" Within 2 units of it: {listed(rivals)}." if len(rivals) else ""
-        table = format_table(self.table.drop(columns="rank").fillna({"at_bound": ""}))
-        return (
-            f"Of {len(self.table)} models, {self.table.index[0]} has the lowest AICc "
-            f"(weight {self.table['weight'].iloc[0]:.2f}).{close} The tests below do not allow for the "
-            f"model having been chosen.\n\n{table}\n\n{self.best.summary()}"
+        table, best = self.table, self.table.index[0]
+        rivals = table.index[1:][(table["delta"].iloc[1:] - table["delta"].iloc[0]).between(0, 2, "left")]
+        failed = table.index[table["rank"] < table["rank"].iloc[0]]
+        verdict = (
+            f"Of {len(table)} models, {best} has the lowest AICc (weight {table['weight'].iloc[0]:.2f})."
         )
+        if len(failed):
+            verdict = (
+                f"Of {len(table)} models, {best} is the best supported. The AICc is lower for {listed(failed)}, "
+                "but a test that allows for noise and uneven rates does not bear that out."
+            )
+        opening = sentences(
+            verdict,
+            f"Within 2 units of it: {listed(rivals)}." if len(rivals) else "",
+            "The tests below do not allow for the model having been chosen.",
+        )
+        shown = table.drop(columns="rank").fillna({"at_bound": ""}).dropna(axis=1, how="all")
+        return paragraphs(opening, format_table(shown), self.best.summary())
 
     def facts(self) -> dict[str, Any]:
         return {"best": self.table.index[0], "models": self.table, **self.best.facts()}
 
     def methods(self) -> str:
-        return (
+        tested = (
+            "A model other than Brownian motion or λ also had to pass a likelihood-ratio test that allows for "
+            "noise and uneven rates, with Bonferroni's correction."
+        )
+        return sentences(
             f"We compared {len(self.table)} phylogenetic regressions ({listed(self.table.index, 50)}) on the "
-            f"same species by AICc, and report the best. {self.best.methods()}"
+            "same species by AICc, and report the best.",
+            tested if self.table["pvalue"].notna().any() else "",
+            self.best.methods(),
         )
 
     def references(self) -> tuple[str, ...]:
@@ -103,6 +121,9 @@ def compare_pgls_models(
 ) -> ModelComparison:
     """Fit one formula or several under each model, and rank the fits by AICc.
 
+    Noise and uneven rates favour every model but Brownian motion and λ. So if either of those is compared,
+    another is the best only if it also passes the test of `trait_model`, on the regression's residuals.
+
     Args:
         formula: One formula or several, with the same response. All use the species that every one can.
         tree: The phylogeny.
@@ -118,7 +139,7 @@ def compare_pgls_models(
         The ranked `table`, every one of the `fits`, and the `best`.
 
     Unsuitable:
-        For asking which process shaped a trait: noise in the tips makes OU win too often.
+        For asking which process shaped one trait, which `compare_trait_models` answers.
 
     Example:
         >>> cladence.compare_pgls_models("log_orbit_area ~ log_skull_length", tree, traits).table.shape[0]
@@ -141,7 +162,9 @@ def compare_pgls_models(
         for text, one in zip(formulas, posed, strict=True)
         for each in settings
     }
-    return ModelComparison(matching=posed[0].matching, level=level, table=_ranked(fits), fits=fits)
+    return ModelComparison(
+        matching=posed[0].matching, level=level, table=_best_first(_ranked(fits), fits, level), fits=fits
+    )
 
 
 def _ranked(fits: Mapping[str, PglsResult]) -> pd.DataFrame:
@@ -153,3 +176,18 @@ def _ranked(fits: Mapping[str, PglsResult]) -> pd.DataFrame:
             "There are too few species for AICc, which needs two more than a model has parameters."
         )
     return akaike_table(table)
+
+
+def _best_first(table: pd.DataFrame, fits: Mapping[str, PglsResult], level: float) -> pd.DataFrame:
+    """Go down the ranking to the first model that needs no test, or passes it."""
+    models = {name: fits[name].gls.frame.settings.model for name in table.index}
+    doubted = [name for name, model in models.items() if model.parameter and not model.absorbs_noise]
+    # κ is about branches, and all the others about whether change looks larger or smaller lately.
+    n_questions, pvalues = len({models[name].name == "kappa" for name in doubted}), {}
+    for best in table.index:
+        if best not in doubted or len(doubted) == len(table):
+            break
+        pvalues[best] = min(residual_pvalue(fits[best].gls) * n_questions, 1.0)
+        if pvalues[best] < 1 - level:
+            break
+    return table.assign(pvalue=pd.Series(pvalues, dtype=float)).loc[[best, *table.index.drop(best)]]

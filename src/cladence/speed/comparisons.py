@@ -82,9 +82,13 @@ def compare_clades(trait: ScaledTrait, clades: dict[str, int], level: float) -> 
     return found._replace(table=_with_clades(found.table, tree, nodes))
 
 
-def compare_states(trait: ScaledTrait, states: Levels, level: float) -> Comparisons:
+def compare_states(
+    trait: ScaledTrait, states: Levels, level: float, shares: Floats | None = None
+) -> Comparisons:
+    """`shares` of each branch in each state are inferred from the tips, unless they are given."""
     codes, names = states
-    null = Regimes.constant(trait, state_exposure(trait, codes))
+    exposure = state_exposure(trait, codes) if shares is None else shares * trait.lengths[:, None]
+    null = Regimes.constant(trait, exposure)
     model, pairs = null.fitted(), [(later, earlier) for earlier, later in combinations(range(len(names)), 2)]
     found = _tested(null, model, names, pairs, leftover_drift(model), level)
     found.table.insert(0, "n_tips", np.bincount(codes)[[first for first, _ in pairs]])

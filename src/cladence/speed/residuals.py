@@ -32,8 +32,12 @@ class Residuals(NamedTuple):
     """The nodes whose children have weight."""
 
     def typical_square(self) -> float:
-        """The variance of normal contrasts with the same mean size, which outliers move little."""
-        return max(float(np.average(np.sqrt(self.squares), weights=self.weights)) ** 2 * math.pi / 2, 1e-20)
+        return typical_square(self.squares, self.weights)
+
+
+def typical_square(squares: Floats, weights: Floats) -> float:
+    """The variance of normal contrasts with the same mean size, which outliers move little."""
+    return max(float(np.average(np.sqrt(squares), weights=weights)) ** 2 * math.pi / 2, 1e-20)
 
 
 def residuals(trait: ScaledTrait, tree: Tree, guard_at: float = math.inf) -> Residuals:

@@ -63,8 +63,8 @@ def rate_shifts(
     require_choice("convention", convention, get_args(Convention))
     require_level(level)
     require_one_mode(clades, states, min_tips)
-    _require_count("min_tips", MIN_TIPS if min_tips is None else min_tips, 2)
-    _require_count("max_shifts", max_shifts, 1)
+    require_count("min_tips", MIN_TIPS if min_tips is None else min_tips, 2)
+    require_count("max_shifts", max_shifts, 1)
     if noise is not None and convention == "rrphylo":
         raise InputError("RRphylo's convention has no tip noise; leave noise out.")
     given = as_tree(tree)
@@ -112,6 +112,6 @@ def rate_shifts(
     return on_both_scales(on_scale, matching.tree, trait_name(y), values, noise)
 
 
-def _require_count(name: str, count: int, least: int) -> None:
+def require_count(name: str, count: int, least: int) -> None:
     if not isinstance(count, Integral) or count < least:
         raise InputError(f"{name} must be a whole number, at least {least}, not {count!r}.")

@@ -7,18 +7,23 @@ tails; inherited rates make large ones cluster on the tree.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from cladence.base.arrays import Floats, Ints
 from cladence.engine.scalar import observe, upward
 from cladence.inference.distributions import chi2_tail
-from cladence.speed.residuals import Residuals, residuals
+from cladence.speed.residuals import Residuals, residuals, typical_square
 from cladence.speed.trait import ScaledTrait
 from cladence.tree import Tree
 
 VARIATION, INHERITANCE = "Do rates vary at all?", "Do fast lineages beget fast lineages?"
+SIGNS = (
+    "a few changes are far larger than the rest",
+    "the size of changes trends through time",
+    "some clades change faster than others",
+)
 FEWEST_CONTRASTS = 3.5
 STUDENT_FREEDOMS = 1.5, 2.5, 4.0, 6.0, 10.0, 16.0, 30.0, 60.0, 150.0, 500.0
 # A contrast c has size c² / (c² + SATURATION), so that no single jump can pass for a fast clade.
@@ -28,11 +33,12 @@ LOG_CLUSTERING = np.arange(-9.0, 4.5, 1.0)
 
 @dataclass(frozen=True)
 class RateTest:
-    """A test's question, its likelihood-ratio statistic, and its p-value."""
+    """A test's question, its likelihood-ratio statistic, its p-value, and the strongest of its `SIGNS`."""
 
     question: str
     statistic: float
     pvalue: float
+    sign: str = field(default="", repr=False)
 
 
 def rate_tests(trait: ScaledTrait) -> tuple[RateTest, RateTest]:
@@ -41,20 +47,40 @@ def rate_tests(trait: ScaledTrait) -> tuple[RateTest, RateTest]:
     plain = residuals(trait, tree)
     if plain.weights.sum() < FEWEST_CONTRASTS:
         return RateTest(VARIATION, 0.0, 1.0), RateTest(INHERITANCE, 0.0, 1.0)
-    trend, clustering = _patterns(tree, _size_columns(tree, plain)[:, :2], plain)
     guarded = residuals(trait, tree, guard_at=plain.typical_square())
-    tails, (_, inherited) = _heavy_tails(plain), _patterns(tree, _size_columns(tree, guarded), guarded)
-    # One free parameter (the trend) and two on a boundary make a mixture of chi-squares.
-    varies = tails + trend + clustering
-    p_varies = (chi2_tail(varies, 1) + 2 * chi2_tail(varies, 2) + chi2_tail(varies, 3)) / 4
+    _, inherited = _patterns(tree, _size_columns(tree, guarded), *_counted(tree, guarded))
+    patterns = _patterns(tree, _size_columns(tree, plain)[:, :2], *_counted(tree, plain))
+    variation = _variation(_heavy_tails(plain.squares, plain.weights), *patterns)
     # Rates that do not vary cannot be inherited, so the second test is never surer than the first.
-    p_inherited = max(chi2_tail(inherited, 1) / 2 if inherited > 1e-9 else 1.0, p_varies)
-    return RateTest(VARIATION, varies, p_varies), RateTest(INHERITANCE, inherited, p_inherited)
+    p_inherited = max(chi2_tail(inherited, 1) / 2 if inherited > 1e-9 else 1.0, variation.pvalue)
+    return variation, RateTest(INHERITANCE, inherited, p_inherited)
 
 
-def _heavy_tails(found: Residuals) -> float:
+def leftover_variation(tree: Tree, nodes: Ints, squares: Floats) -> RateTest:
+    """The first test, on one squared contrast at each of some nodes, as another model leaves them."""
+    if len(nodes) < FEWEST_CONTRASTS:
+        return RateTest(VARIATION, 0.0, 1.0)
+    ones = np.ones(len(nodes))
+    sizes = squares / (squares + SATURATION * typical_square(squares, ones))
+    columns = np.column_stack([sizes, tree.depths[nodes] / tree.height])
+    return _variation(_heavy_tails(squares, ones), *_patterns(tree, columns, nodes, ones))
+
+
+def _variation(*signs: float) -> RateTest:
+    """One free parameter (the trend) and two on a boundary make a mixture of chi-squares."""
+    total = sum(signs)
+    pvalue = (chi2_tail(total, 1) + 2 * chi2_tail(total, 2) + chi2_tail(total, 3)) / 4
+    return RateTest(VARIATION, total, pvalue, SIGNS[int(np.argmax(signs))])
+
+
+def _counted(tree: Tree, found: Residuals) -> tuple[Ints, Floats]:
+    """A polytomy counts for less than its contrasts, since one outlier there moves them all."""
+    return found.nodes, np.sqrt(tree.n_children[found.nodes] - 1)
+
+
+def _heavy_tails(squares: Floats, weights: Floats) -> float:
     """The likelihood-ratio statistic of Student's t against the normal."""
-    squares, weights, count = found.squares, found.weights / found.weights.sum(), found.weights.sum()
+    weights, count = weights / weights.sum(), weights.sum()
     squares, scale, best = squares / (weights @ squares), 1.0, 0.0
     for freedom in reversed(STUDENT_FREEDOMS):
         for _ in range(4):
@@ -67,11 +93,9 @@ def _heavy_tails(found: Residuals) -> float:
     return float(count * best)
 
 
-def _patterns(tree: Tree, columns: Floats, found: Residuals) -> tuple[float, float]:
+def _patterns(tree: Tree, columns: Floats, nodes: Ints, counts: Floats) -> tuple[float, float]:
     """Likelihood-ratio statistics for a trend in the first column, and for its phylogenetic signal
     (Pagel's λ, in effect) once the other columns are allowed for."""
-    # A polytomy counts for less than its contrasts, since one outlier there moves them all.
-    nodes, counts = found.nodes, np.sqrt(tree.n_children[found.nodes] - 1)
     basis, has_trend = _independent_columns(columns, counts)
     if len(nodes) < basis.shape[1] + 3 or not np.ptp(columns[:, 0]) > 1e-9:
         return 0.0, 0.0
