@@ -23,7 +23,7 @@ def stationary_sd(pull):
 
 
 def random_clades(tree, rng, replicates, fewest, most):
-    """A stem for each replicate, with this many tips or the nearest to that; and which nodes are in its clade."""
+    """A stem for each replicate, with this many tips or the nearest to that; and its clade's nodes."""
     stems = uneven._clades(tree, rng, replicates, fewest / tree.n_tips, most / tree.n_tips)
     return stems, uneven._within(tree, stems)
 

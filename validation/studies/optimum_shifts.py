@@ -1,8 +1,10 @@
 """Are shifts of the optimum found where they are, and only there? Rates are percentages.
 
-The correction of the likelihood ratio was set on the even and uneven sets, with other seeds; the held-out
-kinds and the primates' tree had no part in that. A jump is a true change of the mean, so no mark applies to it.
+The search's constants were set on the even and uneven sets, with other seeds; the held-out kinds and the
+primates' tree had no part in that. A jump is a true change of the mean, so no mark applies to it.
 """
+
+from itertools import islice
 
 import numpy as np
 
@@ -18,6 +20,7 @@ REPLICATES, PULL = 1000, 5.0
 DESIGNS = [("pure birth", 30), ("pure birth", 128), ("coalescent", 100), ("fossils", 100)]
 ONE_OPTIMUM = ["one optimum", "one optimum, noise", "one optimum, fast clade"]
 TRUE_CHANGES = ["jump", "small jumps", "misplaced clade"]
+SCORES = ["any shift", "found", "any false"]
 MARKS = [
     at_most("optimum_shifts_null", "any shift", 8, where=f"kind not in {TRUE_CHANGES}"),
     at_least("optimum_shifts_power", "found", 80, where="tree == 'pure birth' and size == 4 and noise == 0"),
@@ -58,7 +61,7 @@ def shifted_traits(shape, n_tips, size, noise):
 
 
 def splits_alike(tree, stem, found):
-    """Whether any of the clades `found` parts the species as this stem does; or nearly, to a fifth of its size."""
+    """Whether any clade `found` parts the species as this stem does; or nearly, to a fifth of its size."""
     true = set(tree.clade(stem))
     gaps = [len(true ^ set(clade)) for clade in found]
     gap = min([*gaps, *(tree.n_tips - each for each in gaps)], default=tree.n_tips)
@@ -98,13 +101,41 @@ def convergence_cell(gap):
     return {"gap": gap} | percent(rows, ["shifts found", "all and only them", "called convergent"])
 
 
+def crowded_traits(count, size):
+    """Clades of 5 to 20 of 128 species, each shifted up or down."""
+    rng = generator("many shifts", count, size)
+    while True:
+        tree = birth_death_tree(128, rng)
+        if (stems := separate_clades(tree, rng, count, 5, 20)) is not None:
+            optima = uneven._within(tree, np.array(stems)) @ rng.choice([-size, size], (count, 5))
+            for y in pulled(tree, rng, 5, PULL, optima * stationary_sd(PULL)):
+                yield tree, series(tree, y), stems
+
+
+def scores(tree, stems, found):
+    """Whether any shift is reported, the share of the true ones found, and whether a reported one is false."""
+    hits = sum(splits_alike(tree, stem, found)[0] for stem in stems)
+    return [len(found) > 0, hits / len(stems) if stems else np.nan, len(found) > hits]
+
+
+def our_clades(tree, y):
+    return list(map(tree.clade, cladence.optimum_shifts(tree, y).shifts.index))
+
+
+def crowded_cell(count, size):
+    data = islice(crowded_traits(count, size), REPLICATES)
+    rows = [scores(tree, stems, our_clades(tree, y)) for tree, y, stems in data]
+    return {"shifts": count, "size": size} | percent(rows, SCORES)
+
+
 def main():
     kinds = [*ONE_OPTIMUM, *(kind for kind in uneven.KINDS if kind != "OU")]
     cells = [(kind, *design) for kind in kinds for design in DESIGNS]
     asked = ["Brownian", "tip noise", "fast clade", "one optimum", "one optimum, fast clade"]
     cells += [(kind, *design) for kind in asked for design in [("primates", 90), ("pure birth", 500)]]
-    cells += [(kind, "pure birth", 128, 1) for kind in asked]
+    cells += [(kind, "pure birth", 128, 2) for kind in asked]
     run("optimum_shifts_null", null_cell, cells, 4)
     cells = [("pure birth", 128, size, noise) for size, noise in [(4, 0), (4, 0.5), (2, 0)]]
     run("optimum_shifts_power", power_cell, [*cells, ("fossils", 128, 4, 0), ("coalescent", 128, 4, 0)], 4)
     run("optimum_shifts_convergence", convergence_cell, [(0,), (3,)], 1)
+    run("optimum_shifts_many", crowded_cell, [(3, 4), (6, 4), (6, 8)], 2)

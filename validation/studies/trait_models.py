@@ -1,4 +1,4 @@
-"""Does the verdict on a trait's process hold, and do the intervals of its models cover? Rates are percentages.
+"""Does the verdict on a trait's process hold, and do its models' intervals cover? Rates are percentages.
 
 The tests take the constants of the test of φ, and were not tuned again. Jumps decided that the largest change
 is set aside in the tests of bursts; the held-out kinds decided nothing.
@@ -11,13 +11,14 @@ import cladence
 from validation import uneven
 from validation.process_simulators import pulled, random_clades, stationary_sd, switching
 from validation.simulators import birth_death_tree
+from validation.studies.persistence import ROUNDED
 from validation.studies.regression_tests import N_TREES, TREES, datasets
 from validation.support import at_least, at_most, generator, in_parallel, save
 
 REPLICATES, OU = 1000, "OUfixedRoot"
 DESIGNS = [("pure birth", 30), ("pure birth", 128), ("coalescent", 100), ("fossils", 100)]
 # These two are true departures from Brownian motion.
-NULL_KINDS = [kind for kind in uneven.KINDS if kind not in ("OU", "early burst")]
+NULL_KINDS = [kind for kind in uneven.KINDS if kind not in ("OU", "early burst")] + list(ROUNDED)
 GROUP_KINDS = ["Brownian", "tip noise", *uneven.UNEVEN, "OU", "heavy tails"]
 EVEN = f"kind in {list(uneven.EVEN)}"
 COVERED = ["half_life", "stationary_variance"]
@@ -25,13 +26,14 @@ MARKS = [
     at_most("models_null", ["OU test", "OU supported", "not BM"], 7, where=EVEN),
     at_most("models_null", ["OU test", "OU supported", "not BM"], 8),
     at_most("models_null", "inadequate", 7, where=EVEN),
+    at_most("models_large", "OU test", 8),
     at_least("models_power", "supported", 80, where="truth == 'OU 5' and species == 128 and noise == 0"),
     at_least("models_power", "covered", 92),
     at_most("models_power", "inadequate", 7),
     at_least("models_pull", COVERED, 92, where="kind in ['even', 'noise']"),
     at_least("models_pull", "half_life", 92),
     at_most("models_groups_null", "OUM test", 8, where="kind != 'jump' or groups == 'column'"),
-    at_least("models_groups", ["half_life", "optima"], 92),
+    at_least("models_groups", ["half_life", "optima"], 92, where="truth == 'OUM'"),
     at_most("models_regression", "not BM or lambda", 8, where="kind != 'OU 5'"),
 ]
 
@@ -58,8 +60,11 @@ def covers(fit, name, truth):
 def null_cell(kind, shape, n_tips):
     """`OU by AICc` is the usual procedure: OU against Brownian motion, without noise."""
     rows = []
-    for tree, traits, _ in datasets("trait models", shape, n_tips, kind, REPLICATES, 1):
+    for tree, traits, _ in datasets(
+        "trait models", shape, n_tips, "Brownian" if kind in ROUNDED else kind, REPLICATES, 1
+    ):
         y = series(tree, traits["y"])
+        y = (y / (ROUNDED[kind] * y.std())).round() if kind in ROUNDED else y
         found = cladence.compare_trait_models(tree, y)
         usual = [cladence.trait_model(tree, y, model, noise=0).aicc for model in (OU, "BM")]
         rejects, answer = found.table["pvalue"] < 0.05, found.supported
@@ -162,7 +167,7 @@ def group_null_cell(kind, groups, n_tips):
 
 
 def group_cell(truth, shape, n_tips, n_changes):
-    """The optima lie three stationary sd apart at α = 5, or the rates differ fivefold. Only tips' groups are given."""
+    """Optima lie three stationary sd apart at α = 5, or rates differ fivefold. Only tips' groups are given."""
     rows, optima = [], (0.0, 3 * stationary_sd(5))
     for tree, rng in trees((truth, n_changes), shape, n_tips):
         for _ in range(REPLICATES // N_TREES):

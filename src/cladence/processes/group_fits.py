@@ -15,7 +15,7 @@ from cladence.inference.distributions import chi2_tail
 from cladence.inference.findings import Estimate
 from cladence.processes.fits import LOCAL, Fit, Pull
 from cladence.processes.likelihood import Structure, Trait
-from cladence.processes.mean_test import mean_statistic
+from cladence.processes.mean_test import LocalFit
 from cladence.processes.objective import FIRST_RATE, SHAPE
 from cladence.processes.shape_test import ShapeTest
 from cladence.speed.comparisons import Comparisons, compare_clades, compare_states
@@ -139,8 +139,9 @@ class Optima(Grouped, Pull):
 
     @cached_property
     def pvalue(self) -> float:
-        one = replace(self.structure, optima=(None, None))
-        statistic = mean_statistic(self.trait, one, self.structure, self.regimes.exposure)
+        one = LocalFit.of(self.trait, replace(self.structure, optima=(None, None)))
+        several = LocalFit.of(self.trait, self.structure)
+        statistic = min(several.statistic_over(one), several.statistic_with(self.regimes.exposure, one))
         return chi2_tail(statistic, len(self.regimes.levels.names) - 1)
 
     @cached_property

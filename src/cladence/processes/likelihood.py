@@ -151,6 +151,11 @@ class Solution(NamedTuple):
     coefficients: Floats
     covariance: Floats
 
+    @property
+    def squared_ratios(self) -> Floats:
+        """Each coefficient's Wald statistic."""
+        return np.asarray(self.coefficients**2 / self.covariance.diagonal())
+
 
 class Likelihood(Search):
     """One structure for one trait, in the trait's own `unit`. It holds work space, so threads need their own.

@@ -3,12 +3,14 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from cladence.base.arrays import Floats
 from cladence.processes.likelihood import Likelihood, Structure, Trait
 from cladence.processes.search import Optimum
 
 # Freeing the mean also frees the pull, so the ratio runs above χ², most in small samples. Set by simulation.
-BARTLETT, SPARE = 1.15, 3
+BARTLETT, SPARE = 1.25, 3
 
 
 class LocalFit(NamedTuple):
@@ -23,17 +25,18 @@ class LocalFit(NamedTuple):
         likelihood = Likelihood(trait.with_free_noise, structure, reml=False, local=True)
         return cls(likelihood, likelihood.descend(near, likelihood.box) if near else likelihood.maximise())
 
-    def gain_over(self, null: "LocalFit") -> float:
+    def statistic_over(self, null: "LocalFit") -> float:
         """The likelihood-ratio statistic, corrected to follow χ²."""
-        n_tips = self.likelihood.trait.tree.n_tips
-        factor = max(n_tips - self.likelihood.n_terms - SPARE, 0) / n_tips / BARTLETT
-        return max(2 * (null.best.loss - self.best.loss), 0.0) * factor
+        likelihood, n_tips = self.likelihood, self.likelihood.trait.tree.n_tips
+        factor = max(n_tips - likelihood.n_terms - SPARE, 0) / n_tips / BARTLETT
+        return (
+            max(2 * (null.best.loss - self.best.loss), 0.0) * factor / likelihood.overdispersion(self.best.x)
+        )
 
-
-def mean_statistic(trait: Trait, null: Structure, fuller: Structure, exposure: Floats) -> float:
-    """The lesser of two statistics: with one speed, and with a speed for each column of `exposure`."""
-    statistics = []
-    for speeds in None, exposure:
-        fit, null_fit = (LocalFit.of(trait, replace(each, exposure=speeds)) for each in (fuller, null))
-        statistics.append(fit.gain_over(null_fit) / fit.likelihood.overdispersion(fit.best.x))
-    return min(statistics)
+    def statistic_with(self, exposure: Floats, null: "LocalFit") -> float:
+        """The same when, under both hypotheses, each column of `exposure` has a speed of its own."""
+        trait, rates = self.likelihood.trait, np.zeros(exposure.shape[1])
+        fuller, plainer = (replace(each.likelihood.structure, exposure=exposure) for each in (self, null))
+        # A missed optimum of the null would be a false positive, so that one is searched for everywhere.
+        with_speeds = LocalFit.of(trait, fuller, np.append(self.best.x, rates))
+        return with_speeds.statistic_over(LocalFit.of(trait, plainer))

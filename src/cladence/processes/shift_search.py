@@ -1,25 +1,35 @@
 """Searching every clade for a shift of the optimum.
 
-Shifts are added one at a time, past a step or two that does not pay, since one shift can hide another. The
-set with the best penalised likelihood is then thinned until each shift passes its own test.
+Shifts hide each other: a few of them look like Brownian motion. So the search starts both from no shift, and
+from all those that a strong pull would call for. From the better start, by penalised likelihood, shifts are
+added one at a time, and those that no longer pay are removed. A shift is reported if the set as a whole is
+significant, and the shift is too, given the others, both at one speed and with a speed of its clade's own.
 """
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import brentq
+from scipy.special import chdtri
 
-from cladence.base.arrays import Ints
+from cladence.base.arrays import Bools, Floats, Ints
 from cladence.data.groups import clade_labels
-from cladence.inference.distributions import chi2_tail, normal_quantile
-from cladence.processes.likelihood import Structure, Trait, within
-from cladence.processes.mean_test import LocalFit, mean_statistic
+from cladence.engine.axis import position_of
+from cladence.inference.distributions import chi2_tail
+from cladence.processes.likelihood import Likelihood, Structure, Trait, within
+from cladence.processes.mean_test import LocalFit
 from cladence.processes.screen import shift_gains
 
-FITTED_EXACTLY, LOOK_AHEAD = 3, 2
-# Looking ahead stops at a step that gains less than this share of the penalty.
+FITTED_EXACTLY = 3
+# The search goes on past a set that falls short by less than this share of a penalty, for a step or two.
 PROMISING = 0.5
-SPARE_SPECIES = 6
+# The second start has this pull, in tree heights, and this share of noise.
+STRONG_PULL, SOME_NOISE = 6.0, 0.05
+# Only some clades could owe a shift to their speed, so that test counts this power of their number.
+SPEED_POWER = 0.75
+SPARE_SPECIES, USUAL_LIMIT, LEAST_LOG = 6, 20, -690.0
 
 
 class Shifts(NamedTuple):
@@ -39,75 +49,138 @@ class ShiftSearch:
     candidates: Ints
     min_tips: int
     level: float
-    _tested: dict[tuple[int, frozenset[int]], float] = field(default_factory=dict)
+    _fits: dict[tuple[int, ...], LocalFit] = field(default_factory=dict)
 
     @property
     def level_of_each(self) -> float:
         """By Bonferroni's rule."""
         return 1 - (1 - self.level) / len(self.candidates)
 
+    def _penalty(self, rank: int, alpha: float | None = None) -> float:
+        """What the shift of this rank must gain. It falls, since the order of a set's shifts is no choice."""
+        chance = rank * (1 - self.level if alpha is None else alpha) / len(self.candidates)
+        return float(chdtri(1, min(chance, 1.0)))
+
+    def _penalties(self, count: int, alpha: float | None = None) -> float:
+        return sum(self._penalty(rank, alpha) for rank in range(1, count + 1))
+
     def run(self, most: int) -> Shifts:
-        path, n_chosen = self._forward(min(most + 1, self.trait.tree.n_tips - SPARE_SPECIES))
-        if not path:
+        """Shifts beyond the `most` that are wanted still have to be fitted, or they would hide the others."""
+        limit = min(max(most, USUAL_LIMIT) + 1, self.trait.tree.n_tips - SPARE_SPECIES)
+        first = self._best_addition([])
+        if first is None:
             return Shifts({}, 1.0, False)
-        kept = self._thinned(path[: min(n_chosen, most)]) or self._thinned(path[:1])
-        return Shifts(kept, min(kept.values()) if kept else self._pvalue(path[0], path[:1]), n_chosen > most)
+        start = max([first], self._under_a_strong_pull(limit) or [first], key=self._worth)
+        nodes = self._backward(self._forward(start, limit))
+        pvalues = self._pvalues(nodes if self._worth(nodes) > 0 else [first])
+        self._fits.clear()
+        passed = [node for node in sorted(pvalues, key=pvalues.__getitem__) if pvalues[node] < 1 - self.level]
+        cut_short = len(passed) > most or (len(nodes) == limit and bool(passed))
+        return Shifts({node: pvalues[node] for node in passed[:most]}, min(pvalues.values()), cut_short)
 
-    def _fit(self, nodes: list[int], *near: LocalFit) -> LocalFit:
-        structure = self.structure.with_shifts(self.trait.tree, nodes)
-        return LocalFit.of(self.trait, structure, *(each.best.x for each in near))
+    def _with(self, nodes: list[int]) -> Structure:
+        return self.structure.with_shifts(self.trait.tree, nodes)
 
-    def _forward(self, most: int) -> tuple[list[int], int]:
-        """The shifts in the order of their addition, and how many of them pay for their penalty."""
-        penalty, path, fit = normal_quantile(self.level_of_each) ** 2, list[int](), self._fit([])
-        totals = [0.0]
-        while len(path) < min(most, int(np.argmax(totals)) + LOOK_AHEAD + 1):
-            tried = {node: self._fit([*path, node], fit) for node in self._promising(fit, path)}
-            if not tried:
+    def _fit(self, nodes: list[int]) -> LocalFit:
+        """Only the last few are kept, since each holds work space."""
+        key = tuple(nodes)
+        fit = self._fits.pop(key, None) or LocalFit.of(self.trait, self._with(nodes))
+        self._fits[key] = fit
+        if len(self._fits) > 3:
+            del self._fits[next(each for each in self._fits if each)]
+        return fit
+
+    def _worth(self, nodes: list[int]) -> float:
+        """The statistic against no shift, less the penalties."""
+        return self._fit(nodes).statistic_over(self._fit([])) - self._penalties(len(nodes))
+
+    def _under_a_strong_pull(self, limit: int) -> list[int]:
+        """With the covariance held, a shift's gain is exact and cheap."""
+        trait, nodes = replace(self.trait, noise=None), list[int]()
+
+        def held(nodes: list[int]) -> tuple[Likelihood, Floats]:
+            likelihood = Likelihood(trait, self._with(nodes), reml=True)
+            pull = position_of(likelihood.axis, STRONG_PULL / trait.tree.height)
+            return likelihood, np.array([pull, position_of(likelihood.noise_axis, SOME_NOISE)])
+
+        while len(nodes) < limit:
+            gains = shift_gains(*held(nodes))[self.candidates] * self._has_room(nodes)
+            if gains.max() * trait.tree.n_tips < PROMISING * self._penalty(1):
                 break
-            path.append(min(tried, key=lambda node: round(tried[node].best.loss, 3)))
-            earlier, fit = fit, min(tried[path[-1]], self._fit(path), key=lambda each: each.best.loss)
-            gain = fit.gain_over(earlier)
-            totals.append(totals[-1] + gain / fit.likelihood.overdispersion(fit.best.x) - penalty)
-            if gain < PROMISING * penalty:
-                break
-        return path, int(np.argmax(totals))
-
-    def _promising(self, fit: LocalFit, path: list[int]) -> list[int]:
-        """The best few by the gain in squares, over the speed around them."""
-        tree, likelihood = self.trait.tree, fit.likelihood
-        gains = shift_gains(likelihood, fit.best.x)
-        weights = np.full(tree.n_nodes, np.inf)
-        weights[self.trait.splits] = likelihood.problem.scale.weight
-        nodes = self.candidates
-        scores = gains[nodes] * np.minimum(weights[nodes], weights[tree.parent[nodes]]) * self._has_room(path)
-        return [int(nodes[each]) for each in np.argsort(-scores)[:FITTED_EXACTLY] if scores[each] > 0]
-
-    def _has_room(self, path: list[int]) -> np.ndarray:
-        """Whether each candidate would have enough species of its own, and leave enough around it."""
-        tree, nodes = self.trait.tree, self.candidates
-        labels = clade_labels(tree, path)
-        own = tree.clade_sizes[nodes].copy()
-        sizes = np.bincount(labels[tree.tips], minlength=len(path) + 1)
-        for label, inner in enumerate(path, 1):
-            own -= sizes[label] * ((nodes <= inner) & (inner < tree.clade_ends[nodes]))
-        return np.asarray((own >= self.min_tips) & (sizes[labels[nodes]] - own >= self.min_tips))
-
-    def _thinned(self, nodes: list[int]) -> dict[int, float]:
+            nodes.append(int(self.candidates[gains.argmax()]))
         while nodes:
-            pvalues = {node: self._pvalue(node, nodes) for node in nodes}
-            weakest = max(pvalues, key=pvalues.__getitem__)
-            if pvalues[weakest] < 1 - self.level:
-                return pvalues
-            nodes = [node for node in nodes if node != weakest]
-        return {}
+            likelihood, x = held(nodes)
+            if (squares := likelihood.solve(x).squared_ratios[1:]).min() > self._penalty(1):
+                break
+            del nodes[int(squares.argmin())]
+        return nodes
 
-    def _pvalue(self, node: int, nodes: list[int]) -> float:
-        """Given the other shifts, and also given a speed of the clade's own."""
-        key, tree = (node, frozenset(nodes)), self.trait.tree
-        if key not in self._tested:
-            inside = within(tree, [node])
-            null = self.structure.with_shifts(tree, [each for each in nodes if each != node])
-            fuller, exposure = self.structure.with_shifts(tree, nodes), np.column_stack((1 - inside, inside))
-            self._tested[key] = chi2_tail(mean_statistic(self.trait, null, fuller, exposure), 1)
-        return min(self._tested[key] * len(self.candidates), 1.0)
+    def _forward(self, start: list[int], limit: int) -> list[int]:
+        """The best set on a path that goes on from `start`."""
+        best = nodes = start
+        most = latest = self._worth(start)
+        while len(nodes) < min(limit, len(best) + 2) and latest > max(most, 0) - PROMISING * self._penalty(1):
+            if (node := self._best_addition(nodes)) is None:
+                break
+            nodes = [*nodes, node]
+            if (latest := self._worth(nodes)) > most:
+                best, most = nodes, latest
+        return best
+
+    def _backward(self, nodes: list[int]) -> list[int]:
+        while len(nodes) > 1:
+            likelihood, best = self._fit(nodes)
+            weakest = nodes[likelihood.solve(best.x).squared_ratios[1:].argmin()]
+            if self._worth(others := _without(nodes, weakest)) < self._worth(nodes):
+                break
+            nodes = others
+        return nodes
+
+    def _best_addition(self, nodes: list[int]) -> int | None:
+        """Clades are ranked by their gain in squares over the speed around them, and the best few are fitted."""
+        tree, (likelihood, best), tried = self.trait.tree, self._fit(nodes), self.candidates
+        gains, weights = shift_gains(likelihood, best.x)[tried], np.full(tree.n_nodes, np.inf)
+        weights[self.trait.splits] = likelihood.problem.scale.weight
+        scores = gains * np.minimum(weights[tried], weights[tree.parent[tried]]) * self._has_room(nodes)
+        losses = {
+            int(tried[each]): LocalFit.of(self.trait, self._with([*nodes, tried[each]]), best.x).best.loss
+            for each in np.argsort(-scores)[:FITTED_EXACTLY]
+            if scores[each] > 0
+        }
+        return min(losses, key=lambda node: round(losses[node], 3), default=None)
+
+    def _has_room(self, nodes: list[int]) -> Bools:
+        """Whether each candidate would have enough species of its own, and leave enough around it."""
+        tree, tried = self.trait.tree, self.candidates
+        labels, own = clade_labels(tree, nodes), tree.clade_sizes[tried].copy()
+        sizes = np.bincount(labels[tree.tips], minlength=len(nodes) + 1)
+        for label, inner in enumerate(nodes, 1):
+            own -= sizes[label] * ((tried <= inner) & (inner < tree.clade_ends[tried]))
+        return np.asarray((own >= self.min_tips) & (sizes[labels[tried]] - own >= self.min_tips))
+
+    def _pvalues(self, nodes: list[int]) -> dict[int, float]:
+        """Each allows for the search, and is no smaller than that of the whole set."""
+        fit, count, pvalues = self._fit(nodes), len(self.candidates), {}
+        of_set = self._pvalue_of_set(fit.statistic_over(self._fit([])), len(nodes))
+        for node in nodes:
+            null, inside = self._fit(_without(nodes, node)), within(self.trait.tree, [node])
+            at_one_speed = count * chi2_tail(fit.statistic_over(null), 1)
+            at_own_speed = count**SPEED_POWER * chi2_tail(
+                fit.statistic_with(np.c_[1 - inside, inside], null), 1
+            )
+            pvalues[node] = min(max(of_set, at_one_speed, at_own_speed), 1.0)
+        return pvalues
+
+    def _pvalue_of_set(self, statistic: float, count: int) -> float:
+        """The level at which the set just pays its penalties."""
+
+        def excess(log_alpha: float) -> float:
+            return self._penalties(count, math.exp(log_alpha)) - statistic
+
+        if excess(0.0) >= 0 or excess(LEAST_LOG) <= 0:
+            return float(excess(0.0) >= 0)
+        return math.exp(brentq(excess, LEAST_LOG, 0.0))
+
+
+def _without(nodes: list[int], node: int) -> list[int]:
+    return [each for each in nodes if each != node]

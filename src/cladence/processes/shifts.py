@@ -31,7 +31,7 @@ from cladence.processes.likelihood import within
 from cladence.processes.model import HANSEN, quote
 from cladence.processes.objective import RATE
 from cladence.processes.shape_test import ShapeTest
-from cladence.processes.shift_search import Shifts, ShiftSearch
+from cladence.processes.shift_search import USUAL_LIMIT, Shifts, ShiftSearch
 from cladence.processes.study import Study, make_study
 from cladence.speed.log_scale import ScaleDependent, on_both_scales
 from cladence.speed.scan import Candidates
@@ -49,7 +49,7 @@ def optimum_shifts(
     noise: Noise = None,
     level: float = 0.95,
     min_tips: int = MIN_TIPS,
-    max_shifts: int = 20,
+    max_shifts: int = USUAL_LIMIT,
 ) -> OptimumShifts:
     """Find the clades whose optimum moved, and which of them moved to the same one.
 
@@ -59,7 +59,7 @@ def optimum_shifts(
         noise: A Series of squared standard errors, if some species are known better than others. The size of
             the noise is estimated in any case.
         level: The coverage of the intervals. The chance of reporting any shift wrongly is 1 - level.
-        min_tips: The fewest species on either side of a shift. With few, a wrong value can pass for one.
+        min_tips: The fewest species on either side of a shift. One alone cannot be told from a fast branch.
         max_shifts: The search stops at this many shifts, and says so.
 
     Returns:
@@ -71,7 +71,7 @@ def optimum_shifts(
         >>> cladence.optimum_shifts(tree, traits["log_skull_length"]).n_tried
         34
     """
-    require_count("min_tips", min_tips, 1)
+    require_count("min_tips", min_tips, 2)
     require_count("max_shifts", max_shifts, 1)
     study = make_study(tree, y, None, noise, "REML", level)
 
@@ -145,7 +145,7 @@ class OptimumShifts(ScaleDependent):
     def shifts(self) -> pd.DataFrame:
         """A row per shift. `change` is how far it has moved the mean of the clade's species so far."""
         tree, nodes = self.tree, self._nodes
-        pairs = [two_tips(tree, node) if not tree.is_tip[node] else (tree.keys[node],) * 2 for node in nodes]
+        pairs = [two_tips(tree, node) for node in nodes]
         table = pd.DataFrame(pairs, pd.Index(self._names[1:], name="clade", dtype=object), ["tip_a", "tip_b"])
         limits = np.empty((3, 0))
         if nodes:
@@ -280,11 +280,7 @@ class OptimumShifts(ScaleDependent):
         return f"there is no evidence that the optimum shifted in any of the {self.n_tried:,} clades tried ({format_p(self.pvalue)})"
 
     def _sentence(self, row: Any) -> str:
-        where = (
-            row.tip_a
-            if row.n_tips == 1
-            else f"the clade of {row.tip_a} and {row.tip_b} ({row.n_tips:,} species)"
-        )
+        where = f"the clade of {row.tip_a} and {row.tip_b} ({row.n_tips:,} species)"
         limits = format_interval((row.lower, row.upper), self.level)
         return (
             f"In {where} it is {_direction(row)}, which has moved the mean by {format_number(row.change)} "
