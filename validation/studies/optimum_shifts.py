@@ -113,7 +113,7 @@ def crowded_traits(count, size):
 
 
 def scores(tree, stems, found):
-    """Whether any shift is reported, the share of the true ones found, and whether a reported one is false."""
+    """Whether any shift is reported, the share of the true ones found, and whether any is false."""
     hits = sum(splits_alike(tree, stem, found)[0] for stem in stems)
     return [len(found) > 0, hits / len(stems) if stems else np.nan, len(found) > hits]
 

@@ -167,7 +167,7 @@ def group_null_cell(kind, groups, n_tips):
 
 
 def group_cell(truth, shape, n_tips, n_changes):
-    """Optima lie three stationary sd apart at α = 5, or rates differ fivefold. Only tips' groups are given."""
+    """Optima lie 3 stationary sd apart at α = 5, or rates differ fivefold. Only tips' groups are given."""
     rows, optima = [], (0.0, 3 * stationary_sd(5))
     for tree, rng in trees((truth, n_changes), shape, n_tips):
         for _ in range(REPLICATES // N_TREES):

@@ -1,6 +1,7 @@
 """How much of each branch lies in each group, from a column, named clades or maps of a discrete trait."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -112,11 +113,11 @@ def _require_same_tree(given: Tree, mapped: Tree) -> None:
     plain = mapped.simplified()
     if plain.tip_index.isin(given.tip_index).all():
         pruned = given.prune(plain.tip_names).simplified()
-        depths = [
+        own, other = [
             pd.Series(each.depths[each.parent[each.tips]], each.tip_index).sort_index().to_numpy()
             for each in (plain, pruned)
         ]
-        if np.allclose(*depths, rtol=0, atol=SAME_DEPTH * given.height):
+        if np.allclose(own, other, rtol=0, atol=SAME_DEPTH * given.height):
             return
     raise InputError("The map of the groups was made on another tree than this one. Use the map's own tree.")
 
@@ -128,7 +129,7 @@ def _from_maps(maps: Sequence[Any], species: pd.Index) -> Regimes:
         leaving, method = entering, "The groups of the branches were given by a map."
     else:
         tree = maps[0].tree.without_single_children()
-        entering, leaving = sum(_straightened(each, names, tree) for each in maps) / len(maps)
+        entering, leaving = reduce(np.add, (_straightened(each, names, tree) for each in maps)) / len(maps)
         method = f"Each branch counted towards each group by its mean share in {len(maps):,} maps."
     below = tree.clade_totals(tree.tip_index.isin(species))
     kept = (below > 0) & (below < len(species)) & (tree.is_tip | (tree.lengths > 0))

@@ -115,17 +115,18 @@ class TraitModels(ScaleDependent):
     def _how(self) -> str:
         study, described = self._study, [KINDS[name].description for name in self.fits]
         return sentences(
-            f"We fitted {len(described)} models to {self.trait} by maximum likelihood, with {study.noise_words}: "
-            f"{listed(described, len(described))}.",
+            f"We fitted {len(described)} models to {self.trait} by maximum likelihood, with "
+            f"{study.noise_words}: {listed(described, len(described))}.",
             study.regimes.method if study.regimes else "",
             "A model was preferred to Brownian motion only if it passed a likelihood-ratio test, with "
-            f"Bonferroni's correction for {self._n_questions} questions, and of those we took the lowest AICc.",
+            f"Bonferroni's correction for {self._n_questions} questions, and of those we took the "
+            "lowest AICc.",
             LOCAL.replace("The test", "Each test"),
         )
 
     @cached_property
     def _quoted(self) -> dict[str, list[Estimate]]:
-        """The supported model's estimates. Brownian motion has none, so there they say how weak any pull is."""
+        """The supported model's estimates. Brownian motion has none, so there they bound any pull."""
         name = OU if self.supported == "BM" else self.supported
         return {name: self.fits[name]._estimates}
 
@@ -162,8 +163,8 @@ class TraitModels(ScaleDependent):
         shortest = self.fits[OU].estimates.loc["half_life", "lower"]
         return sentences(
             f"No model is supported over Brownian motion (BM) for {self.trait}.",
-            f"Any pull towards an optimum has a half-life of at least {format_number(shortest)}, on a tree of "
-            f"height {format_number(self._study.trait.tree.height)}."
+            f"Any pull towards an optimum has a half-life of at least {format_number(shortest)}, on a tree "
+            f"of height {format_number(self._study.trait.tree.height)}."
             if shortest
             else "These data cannot rule out a pull of any strength.",
         )
@@ -185,9 +186,9 @@ class TraitModels(ScaleDependent):
     def summary(self) -> str:
         opening = sentences(self.verdict(), *self.caveats(), self.best.adequacy_verdict())
         key = (
-            f"{self._study.trait.tree.n_tips:,} species, with {self._study.noise_words}. delta and weight are by "
-            "AICc. pvalue tests a model against BM (OUM against one optimum), allowing for noise and uneven "
-            f"rates; adjusted allows for the {self._n_questions} questions asked, and decides."
+            f"{self._study.trait.tree.n_tips:,} species, with {self._study.noise_words}. delta and weight "
+            "are by AICc. pvalue tests a model against BM (OUM against one optimum), allowing for noise and "
+            f"uneven rates; adjusted allows for the {self._n_questions} questions asked, and decides."
         )
         return self.with_log_verdict(paragraphs(opening, format_table(self.table), key))
 

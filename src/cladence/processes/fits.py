@@ -240,7 +240,7 @@ class Tempo(Fit):
 
 
 class Pull(Tempo):
-    question, claim = "Is the trait drawn towards an optimum?", "is drawn towards an optimum"  # type: ignore[assignment]
+    question, claim = "Is the trait drawn towards an optimum?", "is drawn towards an optimum"
 
     def estimates(self) -> list[Estimate]:
         return [

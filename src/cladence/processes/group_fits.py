@@ -62,9 +62,10 @@ class Grouped(Fit):
 
     def caveats(self) -> list[str]:
         changes, n_groups = self.regimes.n_changes, len(self.regimes.levels.names)
+        often = f"about {changes:.0f} times" if changes >= 1.5 else "once"
         few = (
-            f"Lineages changed group only about {max(round(changes), 1)} time{'s' if changes >= 1.5 else ''}, so "
-            "a difference may be due to anything else that those lineages share."
+            f"Lineages changed group only {often}, so a difference may be due to anything else that those "
+            "lineages share."
         )
         is_few = not self.regimes.clades and changes < FEW_CHANGES * (n_groups - 1)
         return super().caveats() + ([few] if is_few and self.pvalue < 1 - self.study.level else [])
@@ -110,7 +111,7 @@ class Rates(Grouped):
 
 
 def _doubt(regimes: Regimes, optima: Floats, pull: float) -> Floats:
-    """The variance of each branch's move towards the optima: from the groups at its ends, and when they changed."""
+    """The variance of each branch's move towards the optima, from doubt in its ends and in when it changed."""
     start, end = regimes.entering @ optima, regimes.leaving @ optima
     at_start = (regimes.entering @ optima**2 - start**2).clip(0)
     at_end = (regimes.leaving @ optima**2 - end**2).clip(0)

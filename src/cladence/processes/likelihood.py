@@ -146,7 +146,7 @@ def within(tree: Tree, nodes: list[int]) -> Floats:
 
 
 class Solution(NamedTuple):
-    """The coefficients of the root, the design and the optima, in the trait's `unit`, with their covariance."""
+    """The coefficients of the root, the design and the optima, in the trait's `unit`."""
 
     coefficients: Floats
     covariance: Floats
@@ -186,7 +186,8 @@ class Likelihood(Search):
             layout, model.process_at(model.brownian_value), model.slot, axis, noise_axis,
             values, noise, entering, leaving, exposure,
             trait.split_of_contrast if local else layout.observed, scale, np.empty(len(scale.parent)),
-            *np.zeros((4, n_nodes)), np.zeros_like(entering), np.zeros((n_nodes, n_columns)),
+            np.zeros(n_nodes), np.zeros(n_nodes), np.zeros(n_nodes), np.zeros(n_nodes),
+            np.zeros_like(entering), np.zeros((n_nodes, n_columns)),
             np.empty(n_nodes), np.empty((tree.n_tips, n_columns)), np.zeros((n_columns, n_columns)),
             np.full(len(self.box.low), np.nan), np.zeros(6),
         )  # fmt: skip
@@ -246,7 +247,7 @@ class Likelihood(Search):
         self.evaluate(x)
         is_free = self.problem.scale.contrasts > FREE
         scale, squares = (
-            LocalScale(*(each[is_free] for each in self.problem.scale)),
+            LocalScale._make(each[is_free] for each in self.problem.scale),
             self.problem.squares[is_free],
         )
         pearson = pearson_dispersion(scale, squares, squares @ scale.weight / scale.contrasts.sum())

@@ -209,7 +209,8 @@ class TraitModel(Result):
         if math.isfinite(self.pvalue):
             verdict = "Yes" if self.pvalue < 1 - self.level else "There is no evidence of that"
             answer = f"{fit.question} {verdict} ({format_p(self.pvalue)})."
-        opening = f"{self.model} ({fit.description.removesuffix(' (Hansen 1997)')}) for {self.trait} in {fit.trait.tree.n_tips:,} species."
+        described = fit.description.replace(" (Hansen 1997)", "")
+        opening = f"{self.model} ({described}) for {self.trait} in {fit.trait.tree.n_tips:,} species."
         values = ", ".join(f"{name} = {format_number(value)}" for name, value in self.params.dropna().items())
         return paragraphs(
             sentences(opening, answer, self.sizes(), *self.caveats(), self.adequacy_verdict()),

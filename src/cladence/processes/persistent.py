@@ -98,4 +98,4 @@ class PersistentLikelihood(Search):
         self.evaluate(x)
         record = Record(np.empty((0, 0, 0)), np.empty(len(self.trait.splits)))
         upward(self.posed.branches, self.posed.values, record, (0, 0))
-        return record.squares, self.trait.tree.n_children[self.trait.splits] - 1.0
+        return record.squares, self.trait.tree.n_children[self.trait.splits].astype(float) - 1

@@ -34,7 +34,7 @@ def shift_gains(likelihood: Likelihood, x: Floats, *, sudden: bool = False) -> F
     at_nodes = (
         np.bincount(likelihood.trait.owners, each * contrasts[:, -1], len(parent)) for each in contrasts.T
     )
-    inside = np.column_stack([walks.clade_sums(parent, each) for each in at_nodes])
+    inside = np.column_stack([walks.clade_sums(parent, each.astype(float)) for each in at_nodes])
     jump = mean[:, -1] - course[parent] + sudden
     per_gap = np.divide(jump, down.gap_variance, out=np.zeros(len(jump)), where=down.gap_variance > 0)
     products, size = inside[:, :-1] + down.gap[:, :-1] * per_gap[:, None], inside[:, -1] + jump * per_gap

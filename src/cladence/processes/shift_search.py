@@ -137,7 +137,7 @@ class ShiftSearch:
         return nodes
 
     def _best_addition(self, nodes: list[int]) -> int | None:
-        """Clades are ranked by their gain in squares over the speed around them, and the best few are fitted."""
+        """Clades are ranked by their gain over the speed around them, and the best few are fitted."""
         tree, (likelihood, best), tried = self.trait.tree, self._fit(nodes), self.candidates
         gains, weights = shift_gains(likelihood, best.x)[tried], np.full(tree.n_nodes, np.inf)
         weights[self.trait.splits] = likelihood.problem.scale.weight

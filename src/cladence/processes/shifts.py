@@ -183,7 +183,7 @@ class OptimumShifts(ScaleDependent):
 
     @cached_property
     def differences(self) -> pd.DataFrame:
-        """The test of each pair of optima, unless one regime arose from the other; none unless `is_pulled`."""
+        """A test of each pair of optima, unless one regime arose from the other. It needs `is_pulled`."""
         around = [-1, *clade_labels(self.tree, self._nodes)[self.tree.parent[self._nodes]]]
         pairs = [
             (a, b)
@@ -236,7 +236,7 @@ class OptimumShifts(ScaleDependent):
         how = sentences(
             f"We searched {self.n_tried:,} clades for shifts in the optimum of {self.trait} under an "
             "Ornstein-Uhlenbeck process (Hansen 1997), adding them stepwise. Each shift had to pass a "
-            "likelihood-ratio test, with Bonferroni's correction, both without and with a rate of its own for "
+            "likelihood-ratio test that allowed for the search, both without and with a rate of its own for "
             "the clade.",
             LOCAL,
             "Regimes whose optima did not differ significantly were called convergent."
@@ -268,8 +268,8 @@ class OptimumShifts(ScaleDependent):
         )
         if self._nodes and not self.is_pulled:
             caveats.append(
-                "The pull cannot be told from zero, so the data do not say where the optima lie, and a shift may "
-                "be a single jump of an otherwise Brownian trait."
+                "The pull cannot be told from zero, so the data do not say where the optima lie, and a shift "
+                "may be a single jump of an otherwise Brownian trait."
             )
         return caveats
 
@@ -277,7 +277,8 @@ class OptimumShifts(ScaleDependent):
         count = len(self._nodes)
         if count:
             return f"the optimum shifted in {count} clade{'s' if count > 1 else ''} ({format_p(self.pvalue)})"
-        return f"there is no evidence that the optimum shifted in any of the {self.n_tried:,} clades tried ({format_p(self.pvalue)})"
+        where = f"in any of the {self.n_tried:,} clades tried"
+        return f"there is no evidence that the optimum shifted {where} ({format_p(self.pvalue)})"
 
     def _sentence(self, row: Any) -> str:
         where = f"the clade of {row.tip_a} and {row.tip_b} ({row.n_tips:,} species)"

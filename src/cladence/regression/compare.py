@@ -66,8 +66,8 @@ class ModelComparison(Result):
         )
         if len(failed):
             verdict = (
-                f"Of {len(table)} models, {best} is the best supported. The AICc is lower for {listed(failed)}, "
-                "but a test that allows for noise and uneven rates does not bear that out."
+                f"Of {len(table)} models, {best} is the best supported. The AICc is lower for "
+                f"{listed(failed)}, but a test that allows for noise and uneven rates does not bear that out."
             )
         opening = sentences(
             verdict,
@@ -82,8 +82,8 @@ class ModelComparison(Result):
 
     def methods(self) -> str:
         tested = (
-            "A model other than Brownian motion or λ also had to pass a likelihood-ratio test that allows for "
-            "noise and uneven rates, with Bonferroni's correction."
+            "A model other than Brownian motion or λ also had to pass a likelihood-ratio test that allows "
+            "for noise and uneven rates, with Bonferroni's correction."
         )
         return sentences(
             f"We compared {len(self.table)} phylogenetic regressions ({listed(self.table.index, 50)}) on the "

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, TypeVar
+from functools import partial
+from typing import Any, ClassVar
 
 import pandas as pd
 
@@ -21,11 +22,13 @@ from cladence.figures import Figure
 from cladence.inference.findings import BranchEstimate, Finding
 from cladence.inference.result import Result
 from cladence.inference.wording import format_p, format_table, paragraphs, sentences
+from cladence.parallel import run_tasks
 from cladence.speed.evolving import EvolvingRates, fit_evolving
 from cladence.speed.log_scale import ScaleDependent, on_both_scales
 from cladence.tree import Tree
 
-Answer = TypeVar("Answer")
+# On smaller trees, starting threads costs more than they save.
+THREADS_FROM_TIPS = 300
 ALL_SPECIES, DURATION = "all species", "how long a direction lasts"
 LEGEND = (
     "k: parameters; llf: log-likelihood; phi, theta: the shares of ancestors' rates and shocks that a branch "
@@ -83,34 +86,61 @@ def study_rates(
     return on_both_scales(on_scale, data.tree, data.trait, data.values)
 
 
+def _attempt(job: Callable[[], Any]) -> Any:
+    try:
+        return job()
+    except NotIdentifiable as reason:
+        return reason
+
+
+def _describe(data: RateData) -> tuple[RateModels, AutocorrelationTest | NotIdentifiable]:
+    return compare(data), _attempt(partial(autocorrelation, data))
+
+
+def _lasting(data: RateData, grouped: Grouped | None) -> tuple[Persistence, Persistence | NotIdentifiable]:
+    whole = fit_persistence(data)
+    return whole, _attempt(partial(with_groups, whole, grouped)) if grouped else whole
+
+
+def _jobs(data: RateData, grouped: Grouped | None, orders: Sequence[Order]) -> dict[Any, Callable[[], Any]]:
+    """The fits that do not depend on each other, the longest first."""
+    jobs: dict[Any, Callable[[], Any]] = {ALL_SPECIES: partial(_describe, data)}
+    if data.method == "exact":
+        jobs[DURATION] = partial(_lasting, data, grouped)
+    if grouped is not None:
+        jobs |= {order: partial(heterogeneity, grouped, order) for order in orders}
+        for group in range(len(grouped.names)):
+            jobs[group] = partial(lambda group: _describe(grouped.of_group(group)), group)
+    return jobs
+
+
 def _study(data: RateData, grouped: Grouped | None, orders: Sequence[Order]) -> RateStudy:
-    unanswered: dict[str, str] = {}
+    jobs, unanswered = _jobs(data, grouped, orders), dict[str, str]()
+    run: Callable[..., Any] = run_tasks if data.tree.n_tips > THREADS_FROM_TIPS else map
+    done = dict(zip(jobs, run(_attempt, list(jobs.values())), strict=True))
 
-    def attempt(question: str, function: Callable[..., Answer], *arguments: Any) -> Answer | None:
-        try:
-            return function(*arguments)
-        except NotIdentifiable as reason:
-            unanswered[question] = str(reason)
+    def answer(question: str, outcome: Any) -> Any:
+        if isinstance(outcome, NotIdentifiable):
+            unanswered[question] = str(outcome)
             return None
+        return outcome
 
-    def describe(name: str, part: RateData) -> Part:
-        return Part(part.tree.n_tips, compare(part), attempt(f"direction in {name}", autocorrelation, part))
+    def part(name: str, models: RateModels, test: Any) -> Part:
+        return Part(models.best.tree.n_tips, models, answer(f"direction in {name}", test))
 
-    whole = describe(ALL_SPECIES, data)
-    lasting = attempt(DURATION, fit_persistence, data) if data.method == "exact" else None
-    if lasting and grouped:
-        lasting = attempt("differences in half-life", with_groups, lasting, grouped) or lasting
+    if isinstance(done[ALL_SPECIES], NotIdentifiable):
+        raise done[ALL_SPECIES]
+    whole, lasting = part(ALL_SPECIES, *done[ALL_SPECIES]), answer(DURATION, done.get(DURATION))
+    lasting = lasting and (answer("differences in half-life", lasting[1]) or lasting[0])
     parts: dict[str, Part] = {}
     comparisons: dict[str, HeterogeneityTest] = {}
-    if grouped is not None:
-        for group, name in enumerate(grouped.names):
-            members = attempt(f"group {name}", grouped.of_group, group)
-            if members and (part := attempt(f"group {name}", describe, name, members)):
-                parts[name] = part
-        for order in orders:
-            if not (test := attempt("differences between groups", heterogeneity, grouped, order)):
-                break
-            comparisons[test.model] = test
+    for group, name in enumerate(grouped.names if grouped else []):
+        if found := answer(f"group {name}", done[group]):
+            parts[name] = part(name, *found)
+    for order in orders if grouped else ():
+        if not (test := answer("differences between groups", done[order])):
+            break
+        comparisons[test.model] = test
     speed = fit_evolving(
         data.matching, data.tree, data.trait, data.values, None, trend=False, level=data.level
     )
