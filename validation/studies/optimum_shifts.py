@@ -23,6 +23,7 @@ TRUE_CHANGES = ["jump", "small jumps", "misplaced clade"]
 SCORES = ["any shift", "found", "any false"]
 MARKS = [
     at_most("optimum_shifts_null", "any shift", 8, where=f"kind not in {TRUE_CHANGES}"),
+    at_most("optimum_shifts_large", "any shift", 8),
     at_least("optimum_shifts_power", "found", 80, where="tree == 'pure birth' and size == 4 and noise == 0"),
     at_least("optimum_shifts_power", ["optimum covered", "change covered"], 92, where="size == 4"),
     at_least("optimum_shifts_convergence", "called convergent", 90, where="gap == 0"),
@@ -135,6 +136,7 @@ def main():
     cells += [(kind, *design) for kind in asked for design in [("primates", 90), ("pure birth", 500)]]
     cells += [(kind, "pure birth", 128, 2) for kind in asked]
     run("optimum_shifts_null", null_cell, cells, 4)
+    run("optimum_shifts_large", null_cell, [(kind, "pure birth", 1000) for kind in asked], 4)
     cells = [("pure birth", 128, size, noise) for size, noise in [(4, 0), (4, 0.5), (2, 0)]]
     run("optimum_shifts_power", power_cell, [*cells, ("fossils", 128, 4, 0), ("coalescent", 128, 4, 0)], 4)
     run("optimum_shifts_convergence", convergence_cell, [(0,), (3,)], 1)

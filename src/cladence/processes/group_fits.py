@@ -111,7 +111,7 @@ class Rates(Grouped):
 
 
 def _doubt(regimes: Regimes, optima: Floats, pull: float) -> Floats:
-    """The variance of each branch's move towards the optima, from doubt in its ends and in when it changed."""
+    """The variance of each branch's move towards the optima, from doubt in its ends and its timing."""
     start, end = regimes.entering @ optima, regimes.leaving @ optima
     at_start = (regimes.entering @ optima**2 - start**2).clip(0)
     at_end = (regimes.leaving @ optima**2 - end**2).clip(0)

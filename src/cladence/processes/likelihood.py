@@ -19,7 +19,7 @@ from cladence.gaussian.local_scale import LocalScale, even_scale, pearson_disper
 from cladence.gaussian.triangles import inverse
 from cladence.models import Model
 from cladence.processes import objective
-from cladence.processes.objective import BEST, BY_NOISE, RATE, SCALE, SHAPE, Problem, Rule
+from cladence.processes.objective import BEST, BY_NOISE, RATE, SCALE, Problem, Rule
 from cladence.processes.search import GRID_STEP, Box, Search
 from cladence.tree import Tree, walks
 
@@ -211,10 +211,9 @@ class Likelihood(Search):
         """The share of the way to an optimum that is covered in the tree's height, at this pull."""
         return -math.expm1(-self.parameter(position) * self.trait.tree.height)
 
-    def stationary_variance(self, x: Floats) -> float:
+    def rate(self, x: Floats) -> float:
         self.evaluate(x)
-        pull, state = self.parameter(x[SHAPE]), self.problem.state
-        return float(state[SCALE] * state[RATE] / (2 * pull)) if pull else math.inf
+        return float(self.problem.state[SCALE] * self.problem.state[RATE])
 
     def root_inverse(self) -> Floats:
         """The matrix that makes the design and the response orthonormal, at the point evaluated last."""

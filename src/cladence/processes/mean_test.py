@@ -1,5 +1,6 @@
 """Testing differences of the optimum, so that a difference of speed does not pass for one."""
 
+from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -7,10 +8,12 @@ import numpy as np
 
 from cladence.base.arrays import Floats
 from cladence.processes.likelihood import Likelihood, Structure, Trait
-from cladence.processes.search import Optimum
+from cladence.processes.search import SMOOTH_FROM_TIPS, Optimum
 
 # Freeing the mean also frees the pull, so the ratio runs above χ², most in small samples. Set by simulation.
 BARTLETT, SPARE = 1.25, 3
+# On a large tree, a fit at an even rate and to this tolerance shows where the optimum lies.
+ROUGHLY = 0.05
 
 
 class LocalFit(NamedTuple):
@@ -23,6 +26,10 @@ class LocalFit(NamedTuple):
     def of(cls, trait: Trait, structure: Structure, *near: Floats) -> "LocalFit":
         """Given points that are `near` the optimum, the search starts only from those."""
         likelihood = Likelihood(trait.with_free_noise, structure, reml=False, local=True)
+        if not near and trait.tree.n_tips > SMOOTH_FROM_TIPS:
+            even = copy(likelihood)
+            even.rule, even.tolerance = even.rule._replace(local=False), ROUGHLY
+            near = (even.maximise().x,)
         return cls(likelihood, likelihood.descend(near, likelihood.box) if near else likelihood.maximise())
 
     def statistic_over(self, null: "LocalFit") -> float:

@@ -16,6 +16,8 @@ from cladence.processes.objective import NOISE, SHAPE
 LARGEST_LOG_RATIO = 20.0
 # The distance between the starts that are tried along an axis.
 GRID_STEP = 1.5
+# With more species than this, likelihoods are smooth and costly, so some searches take one start.
+SMOOTH_FROM_TIPS = 500
 # Noise and a strong pull mimic each other, so the search starts from several shares of noise.
 STARTS, STARTS_IF_KNOWN = (0.0, 0.1, 0.6), (0.05, 0.5, 0.95)
 

@@ -9,12 +9,13 @@ import pandas as pd
 
 from cladence.arma.robust import SLOPE
 from cladence.base.arrays import Floats
+from cladence.engine.axis import position_of
 from cladence.inference.distributions import chi2_tail, normal_quantile, t_quantile
 from cladence.inference.profiles import profile_limit
 from cladence.processes.likelihood import Likelihood, Structure, Trait, within
 from cladence.processes.objective import BY_SPREAD, NOISE, SHAPE
 from cladence.processes.screen import shift_gains
-from cladence.processes.search import Optimum
+from cladence.processes.search import SMOOTH_FROM_TIPS, Optimum
 
 LONGEST_STEP, LOOK_PAST, TOLERANCE = 1.0, 6.0, 2e-3
 # In logs of the trait's own variance. Beyond these a stationary variance counts as zero or as unbounded.
@@ -103,9 +104,9 @@ class ShapeTest:
         return low, high
 
     def curve(self, level: float) -> pd.Series:
-        """The statistic at every value of the parameter that the search for the interval visited."""
-        self.positions(level)
-        positions = sorted({position for each in self._profiles for position in each.visited()})
+        """The statistic across the interval, and at the values that the search for it visited."""
+        within_interval = np.linspace(*self.positions(level), 12).tolist()
+        positions = sorted({*within_interval, *(at for each in self._profiles for at in each.visited())})
         statistics = [min(each.statistic(position) for each in self._profiles) for position in positions]
         return pd.Series(statistics, list(map(self.whole.likelihood.parameter, positions)), name="statistic")
 
@@ -113,6 +114,7 @@ class ShapeTest:
         """For the stationary variance. It is one for the whole tree, so this likelihood has even rates."""
         local, cutoff = self.whole.likelihood, normal_quantile(level) ** 2
         plain = Likelihood(replace(local.trait, noise=None), local.structure, reml=True)
+        plain.tolerance = local.tolerance
         best = plain.maximise(known=[self.whole.best.x])
         squares, counts = plain.split_squares(best.x)
         squares *= counts.sum() / squares.sum()
@@ -123,12 +125,14 @@ class ShapeTest:
             plain.rule = plain.rule._replace(scaling=BY_SPREAD, spread=math.exp(log_spread))
             # This pull gives about the same rate, and so the same changes between close relatives.
             start = best.x.copy()
-            start[SHAPE] = max(start[SHAPE] + centre - log_spread, 1e-6)
-            return 2 * (plain.maximise(known=[start]).loss - best.loss)
+            start[SHAPE] = position_of(plain.axis, rate / 2 / math.exp(log_spread))
+            is_smooth = local.trait.tree.n_tips > SMOOTH_FROM_TIPS
+            found = plain.descend([start], plain.box) if is_smooth else plain.maximise(known=[start])
+            return 2 * (found.loss - best.loss)
 
-        centre = math.log(
-            np.clip(plain.stationary_variance(best.x), math.exp(LEAST_SPREAD), math.exp(MOST_SPREAD))
-        )
+        rate, pull = plain.rate(best.x), plain.parameter(best.x[SHAPE])
+        spread = rate / (2 * pull) if pull else math.inf
+        centre = math.log(np.clip(spread, math.exp(LEAST_SPREAD), math.exp(MOST_SPREAD)))
         low, high = (
             profile_limit(statistic, centre, end, cutoff, 0.2, tolerance=TOLERANCE) if is_sought else end
             for end, is_sought in ((LEAST_SPREAD, True), (MOST_SPREAD, self.pvalue < 1 - level))
