@@ -13,6 +13,7 @@ import pandas as pd
 import cladence
 from validation import uneven
 from validation.persistence_simulators import persistent_nodes
+from validation.process_simulators import pulled
 from validation.rate_simulators import ar1
 from validation.simulators import at_tips, birth_death_tree, brownian
 from validation.speed_simulators import drifting_rates, trait
@@ -109,6 +110,18 @@ def rate_shifts(rng, replicates):
         }
 
 
+def processes(rng, replicates):
+    for tree, table in datasets(rng, replicates, ["tip noise", *UNEVEN_RATES]):
+        y = pd.Series(pulled(tree, rng, 1, 5.0)[0], tree.tip_index)
+        limits = cladence.trait_model(tree, y, "OU").estimates[["lower", "upper"]]
+        yield {
+            "verdict": cladence.compare_trait_models(tree, table["y"]).supported != "BM",
+            "search for shifts of the optimum": cladence.optimum_shifts(tree, table["y"]).pvalue < 0.05,
+            "interval of the half-life": outside(np.log(2) / 5, *limits.loc["half_life"]),
+            "interval of the stationary variance": outside(0.1, *limits.loc["stationary_variance"]),
+        }
+
+
 def ridge(rng, replicates):
     for _ in range(replicates):
         covered = ridge_errors.plain_dataset("ridge", "pure birth", N_TIPS, 0.3, rng)
@@ -163,6 +176,7 @@ CHECKS = {
     groups: 200,
     evolving_rates: 200,
     rate_shifts: 200,
+    processes: 120,
     ridge: 200,
     signal: 200,
     ancestors: 200,

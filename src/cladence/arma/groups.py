@@ -11,11 +11,11 @@ from cladence.base.arrays import Ints
 from cladence.base.errors import InputError, listed, note
 from cladence.data.groups import clade_labels, find_clades, group_levels, match_groups, state_probabilities
 from cladence.data.matching import trait_name
+from cladence.data.regimes import REST, require_other_name
 from cladence.tree import NodeSpec, Tree
 from cladence.tree.foreign import as_tree
 
 Groups: TypeAlias = pd.Series | Mapping[str, NodeSpec] | None
-REST = "rest"
 INFERRED = (
     "Ancestral groups were inferred by a Markov model with equal rates, fitted by maximum likelihood; a "
     "branch took the likeliest group at its younger end, which was then treated as known."
@@ -64,8 +64,7 @@ def group_branches(tree: Any, y: pd.Series, groups: Groups, *options: Any) -> Gr
         return Grouped(data, names, _likeliest(data.tree, codes), INFERRED)
     if not isinstance(groups, Mapping | None):
         raise InputError("Groups must be a Series indexed by species, a dict of named clades, or None.")
-    if groups and REST in groups:
-        raise InputError(f'The name "{REST}" is kept for the species in no clade.')
+    require_other_name(groups)
     given = as_tree(tree)
     data = prepare(given, y, *options)
     stems = _root_subtrees(data.tree) if groups is None else find_clades(given, data.tree, groups, fewest=1)

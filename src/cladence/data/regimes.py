@@ -85,9 +85,13 @@ def _inferred(tree: Tree, levels: Levels) -> Regimes:
     return Regimes(tree, levels, chances[np.maximum(tree.parent, 0)], chances, method)
 
 
-def _from_clades(given: Tree, tree: Tree, clades: Any) -> Regimes:
+def require_other_name(clades: Any) -> None:
     if isinstance(clades, Mapping) and REST in clades:
         raise InputError(f'The name "{REST}" is kept for the species in no clade.')
+
+
+def _from_clades(given: Tree, tree: Tree, clades: Any) -> Regimes:
+    require_other_name(clades)
     stems = find_clades(given, tree, clades)
     labels, names = clade_labels(tree, list(stems.values())), [REST, *stems]
     sizes = np.bincount(labels[tree.tips], minlength=len(names))
