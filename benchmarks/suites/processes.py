@@ -22,7 +22,9 @@ def example(n_tips):
     stems = separate_clades(tree, rng, 2, n_tips // 10, n_tips // 3)
     regime = uneven._within(tree, np.array(stems)) @ [1, 2]
     optima = np.array([0, 4, -4])[regime, None] * stationary_sd(5)
-    table = pd.DataFrame({"shifted": pulled(tree, rng, 1, 5.0, optima)[0], "regime": regime[tree.tips]}, tree.tip_index)
+    table = pd.DataFrame(
+        {"shifted": pulled(tree, rng, 1, 5.0, optima)[0], "regime": regime[tree.tips]}, tree.tip_index
+    )
     table["y"] = uneven.simulate(tree, "tip noise", rng, 1, 1).ravel()
     return tree, table, {f"clade {number}": tree.keys[stem] for number, stem in enumerate(stems)}, regime
 
@@ -34,7 +36,9 @@ def jobs(tree, table, clades):
     return {
         "BM, OU and EB": lambda: three(0),
         "BM, OU and EB, with noise": lambda: three(None),
-        "three optima": lambda: cladence.trait_model(tree, table["shifted"], "OUM", groups=clades, noise=0).params,
+        "three optima": lambda: (
+            cladence.trait_model(tree, table["shifted"], "OUM", groups=clades, noise=0).params
+        ),
         "optimum_shifts": lambda: cladence.optimum_shifts(tree, table["shifted"]).shifts,
         "optimum_shifts, none to find": lambda: cladence.optimum_shifts(tree, table["y"]).shifts,
         "compare_trait_models": lambda: cladence.compare_trait_models(tree, table["y"]).summary(),
@@ -73,6 +77,8 @@ def rows():
             others = peers(tree, table, regime, folder) if n_tips <= 10_000 else {}
             for job, call in jobs(tree, table, clades).items():
                 seconds = best_time(call) if n_tips <= 1000 else once(call)
-                yield row(job, n_tips, seconds, *others.get(job, ()), microseconds_per_tip=1e6 * seconds / n_tips)
+                yield row(
+                    job, n_tips, seconds, *others.get(job, ()), microseconds_per_tip=1e6 * seconds / n_tips
+                )
             if n_tips <= 10_000:
                 yield from commands(tree, table, folder)

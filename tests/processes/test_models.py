@@ -173,6 +173,29 @@ def test_what_cannot_be_fitted_is_refused():
             call()
 
 
+def test_known_noise_that_explains_everything_leaves_no_pull():
+    assert (
+        trait_model(TREE, drawn(), OU, noise=1.0).pvalue
+        > 0.05
+        > trait_model(TREE, drawn(), OU, noise=1e-3).pvalue
+    )
+
+
+def test_rounded_lengths_are_no_fossils():
+    rounded = TREE.with_lengths(TREE.lengths.round(3) + 1e-4)
+    assert not rounded.is_ultrametric
+    assert "mean_trend" not in compare_trait_models(rounded, drawn()).table.index
+
+
+def test_sisters_at_distance_zero_are_noise_unless_they_are_copies():
+    split = int(np.flatnonzero(TREE.clade_sizes == 2)[0])
+    tree, y = TREE.with_lengths(np.where(TREE.parent == split, 0, TREE.lengths)), drawn()
+    assert np.isfinite(compare_trait_models(tree, y).table["llf"]).all()
+    y[list(tree.clade(split))] = 0.1
+    with pytest.raises(InputError, match="distance zero"):
+        compare_trait_models(tree, y)
+
+
 def test_a_star_supports_nothing():
     star = cladence.simulate_tree("star", 30)
     found = compare_trait_models(star, brownian_trait(star, 0))
@@ -205,7 +228,7 @@ def test_the_command_gives_one_answer_everywhere(cli, files, tmp_path):
     table = pd.read_csv(tmp_path / "out" / "models.csv", index_col=0)
     by_name = {each["name"]: each for each in found["findings"]}
     assert found["supported"] == by_name["supported"]["answer"] == table.index[0] == "OUM"
-    assert by_name["OUM pvalue"]["pvalue"] == pytest.approx(table["adjusted"].iloc[0])
+    assert by_name["OUM adjusted pvalue"]["pvalue"] == pytest.approx(table["adjusted"].iloc[0])
     assert found["verdict"] in " ".join(cli("models", *files, "--group", "diet").out.split())
     assert {"models", "groups", "profile", "contrasts"} <= {
         each.stem for each in (tmp_path / "out").iterdir()

@@ -79,6 +79,8 @@ def test_fossils_and_polytomies_with_any_units_and_order():
 def test_the_search_says_when_it_stops_short():
     found = optimum_shifts(TREE, shifted([8, 8, -8]), max_shifts=2)
     assert len(found.shifts) == 2
+    every = optimum_shifts(TREE, shifted([8, 8, -8])).shifts
+    pd.testing.assert_frame_equal(found.shifts, every.head(2))
     assert "stopped at its limit" in found.summary()
 
 

@@ -41,7 +41,8 @@ def shifts(
     states
         Compare the states of this column instead of scanning.
     noise
-        The variance of the error in a species' value, after any --log. By default it is estimated.
+        The variance of the error in a species' value, after any --log. By default it is estimated, and with
+        --optimum it always is.
     chosen.level
         The coverage of the intervals. A difference is significant below 1 - level.
     min_tips

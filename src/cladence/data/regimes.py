@@ -130,7 +130,7 @@ def _from_maps(maps: Sequence[Any], species: pd.Index) -> Regimes:
     names = sorted({name for each in maps for name in each.names})
     if len(maps) == 1:
         tree, entering = maps[0].tree, np.eye(len(names))[_states(maps[0], names)]
-        leaving, method = entering, "The groups of the branches were given by a map."
+        leaving, method = entering, "The groups of the branches were given by one map."
     else:
         tree = maps[0].tree.without_single_children()
         entering, leaving = reduce(np.add, (_straightened(each, names, tree) for each in maps)) / len(maps)

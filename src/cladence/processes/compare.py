@@ -61,7 +61,7 @@ def compare_trait_models(
 
 
 def _compare(study: Study) -> TraitModels:
-    has_fossils = not study.trait.tree.is_ultrametric
+    has_fossils = study.has_fossils
     names = [*USUAL, *(["mean_trend"] if has_fossils else []), *(["BMS", "OUM"] if study.regimes else [])]
     fits = {name: fit_model(study, name) for name in names}
     columns = ["n_parameters", "llf", "aicc", "pvalue"]
@@ -138,12 +138,19 @@ class TraitModels(ScaleDependent):
         ]
         for name, pvalue in self.table["adjusted"].reindex(list(self.fits)).dropna().items():
             question = self.fits[str(name)]._fit.question
-            found.append(Test(f"{name} pvalue", question, pvalue, method=how, headline=True))
+            found.append(
+                Test(
+                    f"{name} adjusted pvalue",
+                    question,
+                    pvalue,
+                    method=how,
+                    headline=True,
+                    given=("supported", str(name)),
+                )
+            )
         for name, estimates in self._quoted.items():
             found += [
-                replace(
-                    each, name=f"{name}: {each.name}", method=how, headline=False, given=("supported", name)
-                )
+                replace(each, name=f"{name}: {each.name}", method=how, given=("supported", name))
                 for each in estimates
             ]
         question = "Does the supported model fail to describe the data?"
@@ -173,24 +180,31 @@ class TraitModels(ScaleDependent):
         table, caveats = self.table, self.best.caveats()
         lowest, others = table["delta"].idxmin(), table.iloc[1:]
         if table.loc["white", "aicc"] < table["aicc"].iloc[0] + 2 and self.supported == "BM":
-            caveats.append("White noise fits about as well, so relatives may be no more alike than others.")
+            caveats.append(
+                "White noise fits about as well or better, so relatives may be no more alike than others."
+            )
         elif table["delta"].iloc[0] > 2 and not table["adjusted"].fillna(0)[lowest] < 1 - self.level:
             caveats.append(
                 f"{lowest} has the lowest AICc but fails its test: noise or uneven rates can mimic it."
             )
-        if len(also := others.index[others["adjusted"] < 1 - self.level]):
-            caveats.append(f"These also pass their tests: {listed(also)}.")
+        if len(also := others.index[others["adjusted"] < 1 - self.level].drop("white", errors="ignore")):
+            caveats.append(
+                f"A test is passed by {listed(also)}, but {self.supported} is preferred for its fit."
+            )
         untested = self.fits["persistence"].caveats() if np.isnan(table.loc["persistence", "pvalue"]) else []
         return [*caveats, *untested]
 
     def summary(self) -> str:
         opening = sentences(self.verdict(), *self.caveats(), self.best.adequacy_verdict())
+        painting = self._study.regimes.method if self._study.regimes else ""
         key = (
             f"{self._study.trait.tree.n_tips:,} species, with {self._study.noise_words}. delta and weight "
             "are by AICc. pvalue tests a model against BM (OUM against one optimum), allowing for noise and "
             f"uneven rates; adjusted allows for the {self._n_questions} questions asked, and decides."
         )
-        return self.with_log_verdict(paragraphs(opening, format_table(self.table), key))
+        return self.with_log_verdict(
+            paragraphs(opening, self.best.many_sizes(), format_table(self.table), sentences(key, painting))
+        )
 
     def facts(self) -> dict[str, Any]:
         found = self._attributes("trait supported table on_log_scale")

@@ -22,7 +22,7 @@ from cladence.models import MODELS, Model
 from cladence.processes.likelihood import FREE, Likelihood, Structure, Trait
 from cladence.processes.objective import NOISE, NOISE_SHARE, RATE, SCALE, SHAPE
 from cladence.processes.persistent import PersistentLikelihood
-from cladence.processes.shape_test import ShapeTest
+from cladence.processes.shape_test import ShapeTest, around
 from cladence.processes.study import Study
 from cladence.speed.trait import scale_trait
 from cladence.speed.variation import RateTest, leftover_variation, rate_tests
@@ -230,13 +230,15 @@ class Tempo(Fit):
         from cladence.figures.profile import plot_profile
 
         level, label = self.study.level, f"{self.model.symbol}, the parameter of {self.name}"
-        profile = plot_profile(self.test.curve(level), self.interval, level, label=label)
+        profile = plot_profile(
+            self.test.curve(level), self.interval, level, label=label, estimate=self.parameter
+        )
         return {"profile": profile, **super().figures()}
 
     def caveats(self) -> list[str]:
         is_rising = self.name != "kappa" and self.interval[0] > self.model.brownian_value
         same = "Without fossils, a rate that rises looks the same as a pull towards an optimum."
-        return [same] if is_rising and self.trait.tree.is_ultrametric else []
+        return [same] if is_rising and not self.study.has_fossils else []
 
 
 class Pull(Tempo):
@@ -255,13 +257,16 @@ class Pull(Tempo):
     def _optima(self) -> list[Estimate]:
         if not self.is_pulled:
             return []
-        (low,), (high,) = self.test.linear_intervals(np.ones((1, 1)), np.zeros((1, 1)), self.study.level)
-        value = self.coefficients[0]
-        return [Estimate("optimum", "The optimum", value, (min(low, value), max(high, value)))]
+        limits = self.test.linear_intervals(np.ones((1, 1)), np.zeros((1, 1)), self.study.level)
+        return [linear_estimate("optimum", "The optimum", self.coefficients[0], *limits[:, 0])]
 
     def caveats(self) -> list[str]:
         same = "Without fossils, a pull looks the same as a rate that rose in all lineages alike."
-        return [same] if self.is_pulled and self.trait.tree.is_ultrametric else []
+        return [same] if self.is_pulled and not self.study.has_fossils else []
+
+
+def linear_estimate(name: str, label: str, value: float, low: float, high: float) -> Estimate:
+    return Estimate(name, label, value, around(value, (low + high) / 2, (low, high)))
 
 
 def pull_estimates(test: ShapeTest, pull: float, rate: float, level: float) -> list[Estimate]:
@@ -273,9 +278,11 @@ def pull_estimates(test: ShapeTest, pull: float, rate: float, level: float) -> l
         return math.log(2) / pull if pull > least else math.inf
 
     lives = 0.0 if strongest == most else half_life(strongest), half_life(weakest)
+    # At the end of the search, or where nothing is ruled out, the estimate is wherever the search stopped.
+    life = half_life(pull) if pull < most and rate and lives != (0, math.inf) else math.nan
     spread = rate / (2 * pull) if pull > least else math.inf
     return [
-        Estimate("half_life", f"The half-life of the pull, in {UNITS}", half_life(pull), lives),
+        Estimate("half_life", f"The half-life of the pull, in {UNITS}", life, lives),
         Estimate(
             "stationary_variance", "The stationary variance", spread, test.spread_interval(spread, level)
         ),
@@ -288,8 +295,10 @@ class MeanTrend(Fit):
     @cached_property
     def structure(self) -> Structure:
         tree = self.trait.tree
-        if tree.is_ultrametric:
-            raise InputError("A trend in the mean needs fossils: here all the tips are of the same age.")
+        if not self.study.has_fossils:
+            raise InputError(
+                "A trend in the mean needs fossils: here all the tips are of about the same age."
+            )
         return replace(super().structure, design=tree.depths[tree.tips][:, None])
 
     def params(self) -> dict[str, float]:

@@ -13,7 +13,7 @@ from cladence.data.regimes import Regimes
 from cladence.figures import Figure
 from cladence.inference.distributions import chi2_tail
 from cladence.inference.findings import Estimate
-from cladence.processes.fits import LOCAL, Fit, Pull
+from cladence.processes.fits import LOCAL, Fit, Pull, linear_estimate
 from cladence.processes.likelihood import Structure, Trait
 from cladence.processes.mean_test import LocalFit
 from cladence.processes.objective import FIRST_RATE, SHAPE
@@ -68,7 +68,7 @@ class Grouped(Fit):
             "lineages share."
         )
         is_few = not self.regimes.clades and changes < FEW_CHANGES * (n_groups - 1)
-        return super().caveats() + ([few] if is_few and self.pvalue < 1 - self.study.level else [])
+        return [few] if is_few and self.pvalue < 1 - self.study.level else []
 
 
 class Rates(Grouped):
@@ -182,12 +182,21 @@ class Optima(Grouped, Pull):
         return self.optima if self.is_pulled else None
 
     def _optima(self) -> list[Estimate]:
-        if not self.is_pulled:
-            return []
-        limits = self.test.linear_intervals(*self._sums, self.study.level)
+        """Or else what is determined: how far each group would move from the first in the tree's height."""
+        (first, *others), level = (names := self.regimes.levels.names), self.study.level
+        if self.is_pulled:
+            rows = zip(names, self.optima, *self.test.linear_intervals(*self._sums, level), strict=True)
+            return [
+                linear_estimate(f"optimum: {name}", f"The optimum in {name}", *row) for name, *row in rows
+            ]
+        limits = self.test.linear_intervals(
+            np.eye(len(names))[1:], np.zeros((len(others), len(names))), level
+        )
         return [
-            Estimate(f"optimum: {name}", f"The optimum in {name}", value, (min(low, value), max(high, value)))
-            for name, value, low, high in zip(self.regimes.levels.names, self.optima, *limits, strict=True)
+            linear_estimate(
+                f"gap: {name}", f"The gap that {name} opens over {first} in the tree's height", *row
+            )
+            for name, *row in zip(others, self.coefficients[1:], *limits, strict=True)
         ]
 
     def caveats(self) -> list[str]:

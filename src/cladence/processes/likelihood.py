@@ -57,8 +57,6 @@ class Trait:
     def layout(self) -> Layout:
         if not self.tree.height:
             raise InputError("The species are all at distance zero, so there is no branch to evolve on.")
-        if not self.is_noisy:
-            require_distinct_tips(self.tree)
         return lay_out(self.tree, None, light_tips_first(self.tree))
 
     @cached_property
@@ -165,6 +163,8 @@ class Likelihood(Search):
 
     def __init__(self, trait: Trait, structure: Structure, *, reml: bool, local: bool = False) -> None:
         tree, layout, model = trait.tree, trait.layout, structure.model
+        if not trait.is_noisy and not model.absorbs_noise:
+            require_distinct_tips(tree)
         known = trait.knows_noise and not local
         self.trait, self.structure, self.rule = (
             trait,

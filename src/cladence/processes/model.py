@@ -14,7 +14,14 @@ from cladence.data.regimes import Groups
 from cladence.figures import Figure
 from cladence.inference.findings import Estimate, Finding, Test, state
 from cladence.inference.result import Result
-from cladence.inference.wording import format_interval, format_number, format_p, paragraphs, sentences
+from cladence.inference.wording import (
+    format_interval,
+    format_number,
+    format_p,
+    format_table,
+    paragraphs,
+    sentences,
+)
 from cladence.models import MODELS, Model
 from cladence.models.catalogue import RATE_TREND, SYNONYMS
 from cladence.processes import fits, group_fits
@@ -30,6 +37,9 @@ ADEQUACY = (
     "We judged adequacy by testing the standardised contrasts for heavy tails, a trend in time and "
     "clustering in clades."
 )
+
+
+MOST_SENTENCES, OF_PULL = 5, ("half_life", "stationary_variance")
 
 
 class Kind(NamedTuple):
@@ -105,10 +115,12 @@ def fit_model(study: Study, name: str) -> TraitModel:
 
 def quote(estimate: Estimate, level: float) -> str:
     """An estimate as a sentence. One that is not finite is given by its interval alone."""
+    if estimate.interval == (0, math.inf):
+        return f"{estimate.label}: not determined."
     if math.isfinite(estimate.value) or estimate.interval is None:
         return state(estimate, level)
     limits = format_interval(estimate.interval, level)
-    return f"{estimate.label}: not determined ({limits})."
+    return f"{estimate.label}: known only by its {limits}."
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -201,8 +213,17 @@ class TraitModel(Result):
         return self._fit.caveats()
 
     def sizes(self) -> str:
-        """The estimates as sentences."""
-        return sentences(*(quote(each, self.level) for each in self._estimates))
+        """The estimates as sentences, or the first of many."""
+        found, tree = self._estimates, self._fit.study.trait.tree
+        shown = found if len(found) <= MOST_SENTENCES else [each for each in found if each.name in OF_PULL]
+        quoted = [quote(each, self.level) for each in shown]
+        if any("half_life" in each.name for each in shown):
+            quoted.append(f"The tree's height is {format_number(tree.height)}.")
+        return sentences(*quoted)
+
+    def many_sizes(self) -> str:
+        """The estimates as a table, if they are too many for sentences."""
+        return format_table(self.estimates) if len(self._estimates) > MOST_SENTENCES else ""
 
     def summary(self) -> str:
         fit, answer = self._fit, ""
@@ -214,7 +235,9 @@ class TraitModel(Result):
         values = ", ".join(f"{name} = {format_number(value)}" for name, value in self.params.dropna().items())
         return paragraphs(
             sentences(opening, answer, self.sizes(), *self.caveats(), self.adequacy_verdict()),
+            self.many_sizes(),
             f"By {fit.study.method}: {values}; log-likelihood {self.llf:.2f}.",
+            fit.study.regimes.method if fit.study.regimes else "",
         )
 
     def references(self) -> tuple[str, ...]:

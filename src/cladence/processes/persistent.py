@@ -10,6 +10,7 @@ from cladence.base.arrays import Floats, Ints
 from cladence.base.jit import kernel
 from cladence.engine.axis import Axis, make_axis, value_at
 from cladence.engine.quasi_newton import minimise_in_box
+from cladence.engine.singular import require_distinct_tips
 from cladence.engine.vector import Branches, Record, upward
 from cladence.models.persistence import describe, empty_branches
 from cladence.processes.likelihood import Trait
@@ -72,6 +73,8 @@ class PersistentLikelihood(Search):
 
     def __init__(self, trait: Trait, *, reml: bool) -> None:
         tree, known = trait.tree, trait.knows_noise
+        if not trait.is_noisy:
+            require_distinct_tips(tree)
         lengths, longest = (
             trait.layout.lengths[trait.layout.position] / tree.height,
             LONGEST_HALF_LIFE / math.log(2),

@@ -22,16 +22,26 @@ LONGEST_STEP, LOOK_PAST, TOLERANCE = 1.0, 6.0, 2e-3
 LEAST_SPREAD, MOST_SPREAD = -12.0, 9.0
 
 
-class ShapeProfile:
-    """The local restricted likelihood ratio along the parameter's axis, over the overdispersion."""
+def around(estimate: float, centre: float, limits: tuple[float, float]) -> tuple[float, float]:
+    """An interval about another `centre`. An estimate outside it gets the same margin on that side."""
+    low, high = limits
+    return estimate - (centre - low) if estimate < low else low, estimate + (
+        high - centre
+    ) if estimate > high else high
 
-    def __init__(self, trait: Trait, structure: Structure) -> None:
-        self.likelihood = likelihood = Likelihood(trait.with_free_noise, structure, reml=True, local=True)
+
+class ShapeProfile:
+    """The restricted likelihood ratio along the parameter's axis, over the overdispersion."""
+
+    def __init__(self, trait: Trait, structure: Structure, *, local: bool = True) -> None:
+        self.likelihood = likelihood = Likelihood(trait.with_free_noise, structure, reml=True, local=local)
         null_box = likelihood.box.fixing(SHAPE, likelihood.brownian)
         null = likelihood.maximise(null_box)
         self.best = likelihood.maximise(known=[null.x])
         self.null = min(null, likelihood.descend([self.best.x], null_box), key=lambda found: found.loss)
-        self.overdispersion = max(map(likelihood.overdispersion, (self.null.x, self.best.x)))
+        self.overdispersion = (
+            max(map(likelihood.overdispersion, (self.null.x, self.best.x))) if local else 1.0
+        )
         self._known = {likelihood.brownian: self.null, float(self.best.x[SHAPE]): self.best}
 
     def at(self, position: float) -> Optimum:
@@ -65,7 +75,8 @@ class ShapeTest:
     """The interval always holds the `estimate`, a position from the fit that is reported.
 
     One jump on a deep branch passes for a burst. So unless the model has a pull, which a jump only hides,
-    a value must also be rejected with the largest change set aside.
+    a value must also be rejected with the largest change set aside. If noise is known, it must also be
+    rejected with noise of that size.
     """
 
     def __init__(self, trait: Trait, structure: Structure, estimate: float | None = None) -> None:
@@ -75,14 +86,16 @@ class ShapeTest:
     @cached_property
     def _profiles(self) -> list[ShapeProfile]:
         likelihood = self.whole.likelihood
-        trait, structure, gains = likelihood.trait, likelihood.structure, None
-        if not structure.model.has_pull and trait.tree.n_tips > likelihood.n_terms + 4:
-            gains = shift_gains(likelihood, self.whole.null.x, sudden=True)
-        if gains is None or not gains.any():
-            return [self.whole]
-        jump = within(trait.tree, [int(gains.round(9).argmax())])[trait.tree.tips]
-        design = jump if structure.design is None else np.column_stack((structure.design, jump))
-        return [self.whole, ShapeProfile(trait, replace(structure, design=design))]
+        trait, structure, profiles = likelihood.trait, likelihood.structure, [self.whole]
+        if trait.knows_noise:
+            profiles.append(ShapeProfile(trait, structure, local=False))
+        if structure.model.has_pull or trait.tree.n_tips <= likelihood.n_terms + 4:
+            return profiles
+        if (gains := shift_gains(likelihood, self.whole.null.x, sudden=True)).any():
+            jump = within(trait.tree, [int(gains.round(9).argmax())])[trait.tree.tips]
+            design = jump if structure.design is None else np.column_stack((structure.design, jump))
+            profiles.append(ShapeProfile(trait, replace(structure, design=design)))
+        return profiles
 
     @cached_property
     def pvalue(self) -> float:
@@ -96,8 +109,18 @@ class ShapeTest:
 
     def positions(self, level: float) -> tuple[float, float]:
         cutoff = normal_quantile(level) ** 2
-        ends = [self.estimate, *(end for each in self._profiles for end in each.limits(cutoff))]
-        return min(ends), max(ends)
+        ends = [end for each in self._profiles for end in each.limits(cutoff)]
+        low, high = around(self.estimate, float(self.whole.best.x[SHAPE]), (min(ends), max(ends)))
+        brownian, span = self.whole.likelihood.brownian, self.whole.likelihood.axis.span
+        if self.pvalue < 1 - level:
+            # The test rejected Brownian motion, so the interval stops short of it.
+            halfway = (brownian + self.estimate) / 2
+            low, high = (
+                (max(low, min(*ends, halfway)), high)
+                if halfway > brownian
+                else (low, min(high, max(*ends, halfway)))
+            )
+        return max(low, 0.0), min(high, span)
 
     def interval(self, level: float) -> tuple[float, float]:
         low, high = map(self.whole.likelihood.parameter, self.positions(level))
@@ -138,11 +161,10 @@ class ShapeTest:
             for end, is_sought in ((LEAST_SPREAD, True), (MOST_SPREAD, self.pvalue < 1 - level))
         )
         unit = local.trait.unit**2
-        low, high = (
-            (0.0 if low == LEAST_SPREAD else math.exp(low)),
-            (math.inf if high == MOST_SPREAD else math.exp(high)),
-        )
-        return min(low * unit, estimate), max(high * unit, estimate)
+        if 0 < estimate < math.inf:
+            low, high = around(math.log(estimate / unit), centre, (low, high))
+        least = 0.0 if low <= LEAST_SPREAD or not estimate else math.exp(low) * unit
+        return least, math.inf if high >= MOST_SPREAD or estimate == math.inf else math.exp(high) * unit
 
     def linear_intervals(self, weights: Floats, per_reach: Floats, level: float) -> Floats:
         """Limits for sums of coefficients, allowing for the doubt in the pull: a row of lower and of upper.

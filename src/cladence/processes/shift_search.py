@@ -38,6 +38,8 @@ class Shifts(NamedTuple):
     pvalues: dict[int, float]
     pvalue: float
     cut_short: bool
+    unreported: tuple[int, ...] = ()
+    """Significant shifts beyond the most that were wanted. Estimates must allow for them."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,12 @@ class ShiftSearch:
         self._fits.clear()
         passed = [node for node in sorted(pvalues, key=pvalues.__getitem__) if pvalues[node] < 1 - self.level]
         cut_short = len(passed) > most or (len(nodes) == limit and bool(passed))
-        return Shifts({node: pvalues[node] for node in passed[:most]}, min(pvalues.values()), cut_short)
+        return Shifts(
+            {node: pvalues[node] for node in passed[:most]},
+            min(pvalues.values()),
+            cut_short,
+            tuple(passed[most:]),
+        )
 
     def _with(self, nodes: list[int]) -> Structure:
         return self.structure.with_shifts(self.trait.tree, nodes)

@@ -10,11 +10,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from cladence.base.arrays import Floats
 from cladence.base.errors import listed
 from cladence.data.groups import clade_labels, two_tips
 from cladence.figures import Figure
+from cladence.inference.distributions import normal_quantile
 from cladence.inference.estimates import Estimates
 from cladence.inference.findings import BranchEstimate, Choice, Estimate, Finding, Test
 from cladence.inference.wording import (
@@ -114,6 +116,10 @@ class OptimumShifts(ScaleDependent):
         pvalues = self._found.pvalues
         return sorted(pvalues, key=lambda node: (pvalues[node], self.tree.keys[node]))
 
+    @property
+    def _fitted_nodes(self) -> list[int]:
+        return [*self._nodes, *self._found.unreported]
+
     @cached_property
     def _names(self) -> list[str]:
         keys = self.tree.keys[self._nodes].tolist()
@@ -121,7 +127,7 @@ class OptimumShifts(ScaleDependent):
 
     @cached_property
     def _test(self) -> ShapeTest:
-        return ShapeTest(self._study.trait, self._search.structure.with_shifts(self.tree, self._nodes))
+        return ShapeTest(self._study.trait, self._search.structure.with_shifts(self.tree, self._fitted_nodes))
 
     @property
     def is_pulled(self) -> bool:
@@ -147,33 +153,46 @@ class OptimumShifts(ScaleDependent):
         tree, nodes = self.tree, self._nodes
         pairs = [two_tips(tree, node) for node in nodes]
         table = pd.DataFrame(pairs, pd.Index(self._names[1:], name="clade", dtype=object), ["tip_a", "tip_b"])
-        limits = np.empty((3, 0))
-        if nodes:
-            change = self._sums(np.c_[np.zeros(len(nodes)), np.diag(self._reached())])
-            # These clades were picked for being extreme, so their intervals allow for the search too.
-            limits = np.array([change.value, *change.interval(self._search.level_of_each)])
+        pvalues = np.array([self._found.pvalues[node] for node in nodes])
+        change, lower, upper = self._changes(pvalues) if nodes else np.empty((3, 0))
         return table.assign(
-            n_tips=tree.clade_sizes[nodes], change=limits[0], lower=limits[1], upper=limits[2],
-            pvalue=np.array([self._found.pvalues[node] for node in nodes]),
-        )  # fmt: skip
+            n_tips=tree.clade_sizes[nodes], change=change, lower=lower, upper=upper, pvalue=pvalues
+        )
+
+    def _changes(self, pvalues: Floats) -> Floats:
+        """Rows of estimates and limits, which allow for the clades having been picked for being extreme."""
+        reached, level = self._reached(), self._search.level_of_each
+        change = self._sums(np.diag(np.append(0, reached))[1 : len(pvalues) + 1])
+        lower, upper = change.interval(level)
+        # The limit nearer to zero is no nearer than the shift's own test implies.
+        by_test = change.value * (1 + normal_quantile(level) / ndtri(pvalues.clip(1e-300) / self.n_tried / 2))
+        is_higher = change.value > 0
+        lower, upper = (
+            np.where(is_higher, np.maximum(lower, by_test), lower),
+            np.where(is_higher, upper, np.minimum(upper, by_test)),
+        )
+        return np.array([change.value, lower, upper])
 
     def _reached(self) -> Floats:
         """The mean effect of each shift's coefficient on the species of its clade."""
         likelihood = self._test.whole.likelihood
         likelihood.evaluate(self._test.whole.best.x)
         at_tips = likelihood.problem.reached[likelihood.trait.layout.observed]
-        return np.asarray(at_tips.sum(axis=0) / self.tree.clade_sizes[self._nodes])
+        return np.asarray(at_tips.sum(axis=0) / self.tree.clade_sizes[self._fitted_nodes])
 
     @cached_property
     def _inherited(self) -> Floats:
         """(regimes, coefficients): the shifts that each regime's optimum adds up."""
-        return np.c_[np.zeros(len(self._names)), within(self.tree, self._nodes)[[0, *self._nodes]]]
+        return np.c_[np.zeros(len(self._names)), within(self.tree, self._fitted_nodes)[[0, *self._nodes]]]
 
     @cached_property
     def optima(self) -> pd.DataFrame:
         """A row per regime, with the number of its species; empty cells unless `is_pulled`."""
         sizes = np.bincount(clade_labels(self.tree, self._nodes)[self.tree.tips], minlength=len(self._names))
-        values, first = np.full((3, len(sizes)), math.nan), np.eye(len(sizes))[[0] * len(sizes)]
+        values, first = (
+            np.full((3, len(sizes)), math.nan),
+            np.eye(len(self._fitted_nodes) + 1)[[0] * len(sizes)],
+        )
         if self.is_pulled:
             reach = self._test.whole.likelihood.reach(self._test.estimate)
             values[0] = (first + self._inherited / reach) @ self._fitted[0]
@@ -291,7 +310,11 @@ class OptimumShifts(ScaleDependent):
     def summary(self) -> str:
         opening = f"For {self.trait} in {self.tree.n_tips:,} species, {self.brief_verdict()}."
         if not self._nodes:
-            return self.with_log_verdict(opening)
+            unseen = (
+                f"Clades of fewer than {self._search.min_tips} species were not tried, and a shift must be "
+                "large to stand out from a search. Groups named in advance are tested with far more power."
+            )
+            return self.with_log_verdict(sentences(opening, unseen))
         same = [
             f"These regimes have optima that cannot be told apart: {listed(each)}."
             for each in self.convergent
@@ -302,7 +325,8 @@ class OptimumShifts(ScaleDependent):
                 sentences(opening, *strongest, *same, quote(self._pull[0], self.level), *self.caveats()),
                 format_table(self.shifts.drop(columns=["tip_a", "tip_b"])),
                 format_table(self.optima) if self.is_pulled else "",
-                f"P-values, and the intervals of the changes, allow for all {self.n_tried:,} clades tried.",
+                f"P-values, and the intervals of the changes, allow for all {self.n_tried:,} clades tried. "
+                "No shift's p-value is below that of the whole set.",
             )
         )
 

@@ -4,16 +4,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cladence.base.arrays import Floats
 from cladence.base.errors import require_choice, require_level
 from cladence.data.matching import Matching, match_trait, trait_name
 from cladence.data.regimes import Groups, Regimes, match_regimes
+from cladence.engine.singular import require_distinct_tips
 from cladence.processes.likelihood import Trait
 from cladence.speed.trait import Noise, known_noise
 
 FEWEST_SPECIES = 10
+# Tips whose ages differ by less than this share of the height say nothing about a trend, and may be rounded.
+ROUNDING = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +35,11 @@ class Study:
     @cached_property
     def trait(self) -> Trait:
         tree = self.matching.tree.simplified()
+        at_parent = tree.lengths[tree.tips] == 0
+        copies = np.c_[tree.parent[tree.tips], self.values][at_parent]
+        if self.noise is None and len(np.unique(copies, axis=0)) < len(copies):
+            # Two tips at one place with one value would prove that there is no noise.
+            require_distinct_tips(tree)
         return Trait(tree, self.values, None if self.noise is None else known_noise(tree, self.noise))
 
     @cached_property
@@ -38,6 +47,11 @@ class Study:
         """The trait on the groups' tree, which a map cuts at each change of group."""
         is_cut = self.regimes is not None and self.regimes.tree.n_nodes != self.trait.tree.n_nodes
         return replace(self.trait, tree=self.regimes.tree) if self.regimes and is_cut else self.trait
+
+    @property
+    def has_fossils(self) -> bool:
+        tree = self.trait.tree
+        return bool(np.ptp(tree.depths[tree.tips]) > ROUNDING * tree.height)
 
     @property
     def noise_words(self) -> str:

@@ -75,7 +75,12 @@ class ModelComparison(Result):
             "The tests below do not allow for the model having been chosen.",
         )
         shown = table.drop(columns="rank").fillna({"at_bound": ""}).dropna(axis=1, how="all")
-        return paragraphs(opening, format_table(shown), self.best.summary())
+        key = (
+            "pvalue tests a model against BM, where its AICc would have made it the best."
+            if "pvalue" in shown
+            else ""
+        )
+        return paragraphs(opening, format_table(shown), key, self.best.summary())
 
     def facts(self) -> dict[str, Any]:
         return {"best": self.table.index[0], "models": self.table, **self.best.facts()}

@@ -53,7 +53,7 @@ class Candidates:
         if not len(nodes):
             raise InputError(
                 f"No clade has at least {min_tips} species inside it and {min_tips} outside, in this tree of "
-                f"{tree.n_tips:,}. Lower min_tips (--min-tips), or name the clades to test."
+                f"{tree.n_tips:,}. Lower min_tips (--min-tips)."
             )
         above = walks.bypass(tree.parent, tree.lengths, tried)[0][nodes]
         odds = (sizes - 0.5) / (tree.n_tips - sizes + 0.5)
