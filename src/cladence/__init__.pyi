@@ -20,6 +20,8 @@ from .io.tables import read_traits as read_traits
 from .io.trees import read_tree as read_tree
 from .io.trees import read_trees as read_trees
 from .io.trees import write_tree as write_tree
+from .joint.manova import manova as manova
+from .joint.model import multivariate as multivariate
 from .parallel import use_cluster as use_cluster
 from .pooling.across import across_traits as across_traits
 from .pooling.across import across_trees as across_trees

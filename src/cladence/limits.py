@@ -22,6 +22,11 @@ MAX_WORKBOOK_TEXT_BYTES = 100_000_000
 MAX_SHEET_CELLS = 20_000_000
 # A matrix of this side takes 3.2 GB.
 MAX_DISTANCE_TAXA = 20_000
+# Of traits that are modelled together. Each matrix of this side takes 200 MB.
+MAX_TRAITS = 5_000
+MAX_TRAITS_WITH_GAPS = 50
+# With gaps or individuals. The passes then take about 4 GB.
+MAX_NODES_BY_SQUARED_TRAITS = 100_000_000
 
 
 def require_within(count: int, limit: int, things: str) -> None:

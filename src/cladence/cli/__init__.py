@@ -28,6 +28,8 @@ COMMANDS = {
     "shifts": "Clades in which a trait evolved faster or slower, or towards another optimum.",
     "pgls": "Regression that allows for shared ancestry.",
     "correlate": "Whether traits evolve together, whichever is named first.",
+    "multivariate": "Many traits at once: their correlations, missing cells and principal components.",
+    "manova": "Whether many traits, taken as one, depend on some predictors.",
     "signal": "How closely relatives resemble each other: Pagel's λ and Blomberg's K.",
     "discrete": "The history of a discrete trait: its rates, its ancestors and maps of its changes.",
     "tree": "A tree and a network from one or more alignments.",

@@ -49,6 +49,24 @@ def logged_on(tree: Tree, values: pd.Series) -> pd.Series:
         return logged(values.where(tips >= 0))
 
 
+def chosen_columns(tree: Tree, table: pd.DataFrame, names: Sequence[str], *, log: bool) -> pd.DataFrame:
+    """The named columns for one analysis of them all, or else every column of numbers that is not binary."""
+    from cladence.formulas import numeric_columns
+
+    if names:
+        columns = [column(table, name) for name in dict.fromkeys(column(table, name).name for name in names)]
+        for each in columns:
+            as_numbers(each, np.flatnonzero(each.index.isin(tree.tip_index)))
+    else:
+        every = [each for _, each in numeric_columns(table).items()]
+        columns = [each for each in every if each.nunique() > 2]
+        if few := [each.name for each in every if each.nunique() <= 2]:
+            note(f"Left out {len(few):,} columns with two values or fewer: {listed(few)}.")
+    if not columns:
+        raise InputError("The table has no columns of continuous traits.")
+    return pd.concat([logged_on(tree, each) if log else each for each in columns], axis=1)
+
+
 def usable_traits(names: Sequence[str], prepare: Callable[[str], pd.Series], tree: Tree) -> list[str]:
     """Those of several traits that an analysis of them all can use. The others are noted, with the reason."""
     if len(names) < 2:

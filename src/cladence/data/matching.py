@@ -17,6 +17,7 @@ from cladence.data.diagnosis import (
     require_computable_lengths,
     too_extreme,
 )
+from cladence.data.imputed import measured_only
 from cladence.data.names import TipFinder, locate, near_misses, no_common_names, refuse_repeats
 from cladence.data.unreadable import Unreadable
 from cladence.tree import Tree
@@ -91,7 +92,7 @@ def match_quietly(
     rows_of_tip = np.bincount(tips[located], minlength=tree.n_tips)
     if not individuals and np.count_nonzero(rows_of_tip) < len(names):
         refuse_repeats(names, tips, tree)
-    missing = _lacks_value(data)
+    missing = _lacks_value(measured_only(data))
     used = np.flatnonzero(located & ~missing)
     rows = np.full(tree.n_tips, -1)
     rows[tips[used[::-1]]] = used[::-1]
@@ -117,6 +118,7 @@ def align(*columns: pd.Series) -> pd.DataFrame:
     """
     for column in columns:
         _require_series(column)
+    columns = tuple(map(measured_only, columns))
     headings = [trait_name(column) for column in columns]
     if all(column.index.equals(columns[0].index) for column in columns):
         return pd.concat(columns, axis=1, keys=headings)

@@ -1,6 +1,6 @@
 """Passes down the tree for the vector kernel: every node's state given the tips, and simulation."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,11 +18,26 @@ class Smoothed(NamedTuple):
     change_variance: Floats
 
 
-def smooth(parent: Ints, branches: Branches, values: Floats) -> tuple[Smoothed, float]:
-    """The states given the tips, and the residual quadratic form."""
+class Conditioned(NamedTuple):
+    """Every node's state given the tips, with what `upward` recorded and returned."""
+
+    mean: Floats
+    covariance: Floats
+    shocks: Floats
+    squares: float
+    log_det: float
+
+
+def condition_on_tips(
+    parent: Ints, branches: Branches, values: Floats, *, fixed_root: bool = False, shape: Any = None
+) -> Conditioned:
+    """With `fixed_root`, for traits without hidden states, the root is taken to be known at its estimate.
+
+    A tuple for `shape` compiles quicker passes for that size of state alone.
+    """
     n_nodes, size, _ = branches.map.shape
     record = Record(np.empty((n_nodes, size, 2 * size + 1)), np.empty(0))
-    squares, _ = upward(branches, values, record, (0,) * size)
+    squares, log_det = upward(branches, values, record, np.zeros(size) if shape is None else shape)
     root, shocks = record.shocks[0], record.shocks
     # The traits' rows are solved last, since their weights may dwarf the others.
     n_traits, inverse = values.shape[1], np.linalg.inv(root[:, :size] + np.diag(root[:, size + 1] == 0))
@@ -37,15 +52,31 @@ def smooth(parent: Ints, branches: Branches, values: Floats) -> tuple[Smoothed, 
         on_rows @ root[:n_traits, size] + on_hidden @ of_hidden @ (hidden.T * weights) @ root[n_traits:, size]
     )
     covariance[0] = on_rows / root[:n_traits, size + 1] @ on_rows.T + on_hidden @ of_hidden @ on_hidden.T
+    if fixed_root:
+        covariance[0], log_det = 0.0, log_det - float(np.log(root[:, size + 1]).sum())
+    mean[1:], covariance[1:] = shocks[1:, :, size], shocks[1:, :, size + 1 :]
+    _inherit(parent, np.subtract(branches.map, shocks[:, :, :size], order="C"), mean, covariance)
+    return Conditioned(mean, covariance, shocks, squares, log_det)
+
+
+def variance_scores(parent: Ints, found: Conditioned, nodes: slice, inverses: Floats) -> tuple[Floats, Floats]:
+    """For some branches, given the inverses of their variances V: u and U, with d(log L)/dV = (uuᵀ - U) / 2."""
+    size, above = found.mean.shape[1], parent[nodes]
+    solved = inverses @ found.shocks[nodes, :, : size + 1]
+    information = solved[:, :, :size]
+    score = solved[:, :, size] - np.einsum("nij,nj->ni", information, found.mean[above])
+    return score, information - information @ found.covariance[above] @ information.swapaxes(1, 2)
+
+
+def smooth(parent: Ints, branches: Branches, values: Floats) -> tuple[Smoothed, float]:
+    """The states given the tips, and the residual quadratic form."""
+    size = branches.map.shape[1]
+    mean, covariance, shocks, squares, _ = condition_on_tips(parent, branches, values, shape=(0,) * size)
     # The identity is taken from the map first, or the change on a short branch would lose its digits.
     moves = branches.map - np.eye(size) - shocks[:, :, :size]
-    offsets, spreads = shocks[:, :, size], shocks[:, :, size + 1 :]
-    mean[1:], covariance[1:] = offsets[1:], spreads[1:]
-    _inherit(parent, moves + np.eye(size), mean, covariance)
-    change = np.einsum("nij,nj->ni", moves, mean[parent]) + offsets
-    change_variance = np.einsum("nij,njk,nik->ni", moves, covariance[parent], moves) + spreads.diagonal(
-        0, 1, 2
-    )
+    change = np.einsum("nij,nj->ni", moves, mean[parent]) + shocks[:, :, size]
+    spreads = shocks[:, :, size + 1 :].diagonal(0, 1, 2)
+    change_variance = np.einsum("nij,njk,nik->ni", moves, covariance[parent], moves) + spreads
     change[0] = change_variance[0] = np.nan
     return Smoothed(mean, covariance.diagonal(0, 1, 2).clip(0), change, change_variance.clip(0)), squares
 

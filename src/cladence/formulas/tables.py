@@ -6,17 +6,19 @@ from typing import Any
 import pandas as pd
 
 from cladence.base.errors import InputError, listed, note
+from cladence.data.imputed import measured_only
 from cladence.data.matching import holds_numbers
 from cladence.data.names import no_such_column
 
 
 def as_table(table: Any) -> pd.DataFrame:
-    """The `table` argument of a public function, with text for column names."""
+    """The `table` argument of a public function, with text for column names, and without imputed cells."""
     if not isinstance(table, pd.DataFrame):
         hint = " The formula comes first: pgls(formula, tree, table)." if isinstance(table, str) else ""
         raise InputError(
             f"The table must be a pandas DataFrame indexed by species, not {type(table).__name__}.{hint}"
         )
+    table = measured_only(table)
     return (
         table if all(isinstance(name, str) for name in table.columns.tolist()) else table.rename(columns=str)
     )

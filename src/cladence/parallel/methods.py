@@ -15,6 +15,7 @@ REVISIONS = {
     "regression": 4,
     "ridge_rates": 2,
     "processes": 1,
+    "joint": 1,
     "speed": 4,
     "traits": 3,
     "discrete": 1,

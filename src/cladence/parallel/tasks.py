@@ -1,7 +1,7 @@
 """Many independent tasks, in parallel, with progress, and resumably."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sized
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from contextvars import ContextVar
 from functools import partial
 from itertools import islice
@@ -94,6 +94,11 @@ def running(
 
             stack.enter_context(joblib.parallel_config(n_jobs=workers))
         yield
+
+
+def steps_shown(label: str) -> AbstractContextManager[Callable[[int], None]]:
+    """Progress through one long job of an unknown number of steps, unless it is itself one of many tasks."""
+    return showing_progress(None if _in_task.get() else label, None, 0, 0)
 
 
 def offered_checkpoint(method: str = "regression") -> Checkpoint | None:

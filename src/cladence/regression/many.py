@@ -14,7 +14,7 @@ from cladence.base.errors import InputError, listed, note, require_choice, requi
 from cladence.data.diagnosis import discreteness, log_advice, needs_log
 from cladence.data.matching import as_numbers, match_species
 from cladence.data.names import locate
-from cladence.formulas import Design, as_table, build_design, numeric_columns, read_formula, select
+from cladence.formulas import Design, Formula, as_table, build_design, numeric_columns, read_formula, select
 from cladence.gaussian.robust import INFERENCES
 from cladence.gaussian.settings import Settings, make_settings
 from cladence.inference.estimates import Estimates
@@ -194,15 +194,7 @@ def pgls_many(
     require_level(level)
     require_choice("inference", inference, INFERENCES)
     settings, table = make_settings(model, method, parameter, bounds), as_table(table)
-    parsed = read_formula(
-        formula if "~" in str(formula) else f"~ {formula}", dict.fromkeys(table.columns.tolist())
-    )
-    if parsed.response is not None:
-        raise InputError(
-            f'With many responses the formula names only predictors, as in "~ mass", not "{formula}".'
-        )
-    predictors = select(table, parsed.predictor_columns)
-    chosen, response_rows = _responses(table, responses, parsed.predictor_columns)
+    parsed, predictors, chosen, response_rows = read_many(formula, table, responses)
     has_row = pd.DataFrame({0: np.where(response_rows < 0, np.nan, 0)}, table.index)
     matching = match_species(tree, pd.concat([predictors, has_row], axis=1))
     design, matrix = build_design(parsed, predictors, matching.rows, matching.tree.n_tips)
@@ -236,6 +228,27 @@ def pgls_many(
         table=_tidy(outcomes, design.names, settings, level),
         problems=problems,
     )
+
+
+def read_predictors(formula: str, table: pd.DataFrame) -> Formula:
+    parsed = read_formula(
+        formula if "~" in str(formula) else f"~ {formula}", dict.fromkeys(table.columns.tolist())
+    )
+    if parsed.response is not None:
+        raise InputError(
+            f'With many responses the formula names only predictors, as in "~ mass", not "{formula}".'
+        )
+    return parsed
+
+
+def read_many(
+    formula: str, table: pd.DataFrame, responses: pd.DataFrame | Sequence[str] | None
+) -> tuple[Formula, pd.DataFrame, pd.DataFrame, Ints]:
+    """The formula, its predictors, the responses, and the row of those for each row of the table (or -1)."""
+    table = as_table(table)
+    parsed = read_predictors(formula, table)
+    predictors = select(table, parsed.predictor_columns)
+    return parsed, predictors, *_responses(table, responses, parsed.predictor_columns)
 
 
 def _for_each(function: Callable[[str], Any], names: Sequence[str], workers: int | None) -> list[Any]:

@@ -1,0 +1,1 @@
+"""Many traits at once, with gaps: their covariances, missing cells, components and tests."""

@@ -1,0 +1,119 @@
+"""One test of many responses that holds when lineages differ in speed, on arrays.
+
+Under the null hypothesis each contrast of the responses could as well have had the other sign. The statistic is
+judged against those changes of sign, after each branch has been given the variance that the data show on it.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from cladence.base.arrays import Floats
+from cladence.engine.scalar import observe, smooth, upward
+from cladence.gaussian.layout import Layout
+from cladence.joint.wide import best_shrinkage
+
+# A branch's variance is pulled towards the model's as if by this many traits, over this many steps.
+PRIOR_TRAITS, STEPS = 2.0, 8
+# Contrasts stay slightly dependent, which many responses would add up. Set by simulation.
+DEPENDENCE = 3.0
+# A species whose branch is over this many times too short is lengthened again, by at most this factor.
+ODD, MOST_DISCOUNT = 3.0, 6.0
+# More columns than this say little more about a branch's variance.
+MOST_COLUMNS = 200
+
+
+class FlipTest(NamedTuple):
+    """`changes` is the number of equal, independent contrasts that the test rests on."""
+
+    statistic: float
+    pvalue: float
+    changes: float
+
+
+def contrasts_of(layout: Layout, variance: Floats, columns: Floats) -> tuple[Floats, float]:
+    """A row for each species, the last being the root's level, and ln|V|."""
+    nodes = np.append(0, layout.observed)
+    mean, spread = observe(len(variance), nodes, np.vstack((0 * columns[:1], columns)), np.zeros(len(nodes)))
+    up = upward(layout.parent, variance, mean, spread, np.empty((len(nodes), columns.shape[1])))
+    return up.contrasts, up.log_det if up.singular < 0 else np.inf
+
+
+def without(rows: Floats, design: Floats) -> Floats:
+    """What least squares on a design leaves of each column."""
+    basis = np.linalg.qr(design)[0]
+    return np.asarray(rows - basis @ (basis.T @ rows))
+
+
+def _residuals(layout: Layout, variance: Floats, design: Floats, columns: Floats) -> tuple[Floats, Floats]:
+    """At the tips, and as contrasts."""
+    rows = contrasts_of(layout, variance, np.hstack((design, columns)))[0]
+    slopes = np.linalg.lstsq(rows[:, : design.shape[1]], rows[:, design.shape[1] :])[0]
+    return columns - design @ slopes, rows[:, design.shape[1] :] - rows[:, : design.shape[1]] @ slopes
+
+
+def _worth(rows: Floats) -> float:
+    """How many independent traits these columns, of unit length, amount to."""
+    count, size = rows.shape
+    products = rows.T @ rows if size < count else rows @ rows.T
+    return float(size**2 / max((products**2).sum() - size * (size - 1) / count, size))
+
+
+def fitted_variances(layout: Layout, variance: Floats, design: Floats, columns: Floats) -> Floats:
+    """Each branch's variance, from the sizes of the changes that the design leaves in the columns."""
+    residuals, rows = _residuals(layout, variance, design, columns[:, :: -(-columns.shape[1] // MOST_COLUMNS)])
+    sizes, nodes, fitted = np.linalg.norm(rows, axis=0), layout.observed, variance.copy()
+    worth, residuals = _worth(rows / sizes), np.ascontiguousarray(residuals / sizes * len(rows) ** 0.5)
+    for _ in range(STEPS):
+        up, down = smooth(layout.parent, fitted, nodes, residuals, np.zeros(len(nodes)))
+        scale = np.mean(up.contrasts**2)
+        evidence = worth * np.divide(fitted, down.gap_variance, out=np.zeros(len(fitted)), where=fitted > 0)
+        squares = np.mean(down.gap**2, axis=1) / np.maximum(down.gap_variance, 1e-300) / scale
+        fitted = (PRIOR_TRAITS * variance + evidence * squares * fitted) / (PRIOR_TRAITS + evidence)
+    # An odd species may belong elsewhere, and then repeats the contrasts along the way there.
+    oddness = np.divide(fitted[nodes], variance[nodes], out=np.ones(len(nodes)), where=variance[nodes] > 0)
+    fitted[nodes] *= np.clip(oddness / ODD, 1, MOST_DISCOUNT)
+    return fitted
+
+
+def _whitened(rows: Floats) -> Floats:
+    """The rows in coordinates where the shrunk covariance is the identity. No change of sign alters it."""
+    scaled = rows / np.sqrt(np.mean(rows**2, axis=0))
+    share, (left, strengths, _) = best_shrinkage(scaled), np.linalg.svd(scaled, full_matrices=False)
+    return np.asarray(left * strengths / np.sqrt((1 - share) * strengths**2 / len(rows) + share))
+
+
+def flip_test(layout: Layout, variance: Floats, others: Floats, own: Floats, responses: Floats) -> FlipTest:
+    """Do the `own` columns of a design add to the `others`?"""
+    columns = np.hstack((own, responses))
+    variance = fitted_variances(layout, variance, others, columns)
+    rows = _residuals(layout, variance, others, columns)[1]
+    term, residuals = np.linalg.qr(rows[:, : own.shape[1]])[0], _whitened(rows[:, own.shape[1] :])
+    products = (term[:, :, None] * residuals[:, None]).reshape(len(rows), -1)
+    # The other terms take up part of each contrast.
+    statistic, own_parts = float((products.sum(axis=0) ** 2).sum()), (products**2).sum(axis=1)
+    spread, skew = _moments(products, own_parts)
+    changes = float(own_parts.sum() ** 2 / (own_parts**2).sum())
+    if not spread > 1e-9 * own_parts.sum():
+        return FlipTest(0.0, 1.0, changes)
+    allowance = DEPENDENCE / len(rows) * (responses.shape[1] / 2) ** 0.5
+    n_free = len(rows) - others.shape[1]
+    excess = (statistic * n_free / (len(rows) - 1) - own_parts.sum()) / spread - allowance
+    # A gamma distribution with the same three moments; and no p-value is below the chance of all signs agreeing.
+    shape = 4 / max(skew, 1e-3) ** 2
+    pvalue = special.gammaincc(shape, max(shape + excess * math.sqrt(shape), 0.0))
+    return FlipTest(statistic / own_parts.sum(), float(max(pvalue, 2 ** (1 - min(changes * 3, 1000)))), changes)
+
+
+def _moments(products: Floats, own_parts: Floats) -> tuple[float, float]:
+    """The standard deviation and skewness, over all changes of the rows' signs, of their sum's squared length."""
+    if products.shape[1] > len(products):
+        strengths, axes = np.linalg.eigh(products @ products.T)
+        products = axes * np.sqrt(strengths.clip(0))
+    gram = products.T @ products
+    second = (gram**2).sum() - (own_parts**2).sum()
+    third = (gram @ gram * gram).sum() - 3 * own_parts @ ((products @ gram) * products).sum(axis=1) + 2 * (own_parts**3).sum()
+    spread = math.sqrt(max(2 * second, 0.0))
+    return spread, float(8 * third / spread**3) if spread else 0.0

@@ -1,0 +1,211 @@
+"""`manova`: do many traits, taken as one, depend on some predictors?"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from cladence.base.arrays import Floats
+from cladence.base.errors import InputError, require_choice, require_level
+from cladence.data.matching import match_species
+from cladence.engine.axis import make_axis, value_at
+from cladence.engine.singular import require_distinct_tips
+from cladence.figures import Figure
+from cladence.formulas import build_design
+from cladence.gaussian.layout import Layout, alphabetical, lay_out, ranks
+from cladence.gaussian.triangles import require_full_rank, triangle_of
+from cladence.inference.findings import Estimate, Finding, Test
+from cladence.inference.result import Result
+from cladence.inference.wording import format_number, format_p, format_table, paragraphs, sentences
+from cladence.joint.cells import as_matrix, require_usable
+from cladence.joint.classical import CLASSICAL, classical_test
+from cladence.joint.flips import contrasts_of, flip_test, without
+from cladence.joint.wide import lowest_on
+from cladence.models import PAGEL
+from cladence.regression.many import read_many
+from cladence.tree import Tree
+
+SPARE_SPECIES, FEW_CHANGES = 5, 5
+
+
+def manova(
+    formula: str,
+    tree: Tree,
+    table: pd.DataFrame,
+    responses: pd.DataFrame | Sequence[str] | None = None,
+    model: str = "lambda",
+    *,
+    test: str = "robust",
+    level: float = 0.95,
+) -> Manova:
+    """Test each term against all the responses together, however many they are.
+
+    Args:
+        formula: The predictors alone, such as ``"~ log(mass) + diet"``.
+        tree: Any rooted tree.
+        table: The predictors, indexed by species.
+        responses: A table with a column per response, or names of columns of `table`; by default all its other
+            numeric columns. A species that lacks any of them is dropped.
+        model: "lambda" or "BM", for the residuals.
+        test: "robust", or the classical "Pillai", "Wilks", "Hotelling-Lawley" or "Roy". Those assume even rates,
+            and need more species than responses.
+        level: A term is significant below 1 - level.
+
+    Returns:
+        The `pvalues` by term, and a `table` with the share of the variation that each explains.
+
+    Unsuitable: For saying which responses matter, or in which direction; `pgls_many` does that.
+
+    Example:
+        >>> cladence.manova("~ activity", tree, traits, ["log_orbit_area", "log_skull_length"]).pvalues.size
+        1
+    """
+    require_choice("model", model, ["lambda", "BM"])
+    require_choice("test", test, ["robust", *CLASSICAL])
+    require_level(level)
+    parsed, predictors, chosen, rows = read_many(formula, table, responses)
+    if parsed.offsets or not parsed.terms:
+        raise InputError("The formula needs at least one predictor, and cannot have an offset.")
+    is_whole = (rows >= 0) & chosen.notna().all(axis=1).to_numpy()[rows]
+    matching = match_species(tree, pd.concat([predictors, pd.Series(np.where(is_whole, 0, np.nan), predictors.index)], axis=1))
+    used = matching.tree.simplified()
+    design, matrix = build_design(parsed, predictors, matching.rows, used.n_tips)
+    if used.n_tips < len(design.names) + SPARE_SPECIES:
+        raise InputError(f"{len(design.names)} coefficients need {len(design.names) + SPARE_SPECIES} species, and there are {used.n_tips}.")
+    require_full_rank(triangle_of(matrix), design.names, has_response=False)
+    values = as_matrix(chosen, rows[matching.rows])
+    require_usable(used, list(chosen), values)
+    values = (values - values.mean(axis=0) * (not np.ptp(matrix[:, 0]))) / values.std(axis=0)
+    # Polytomies are joined alphabetically, so the contrasts do not depend on how the tree was written.
+    layout = lay_out(used, None, ranks(alphabetical(used)))
+    if model == "BM":
+        require_distinct_tips(used)
+    shared = _best_lambda(layout, matrix, values, list(chosen)) if model == "lambda" else 1.0
+    variance = _variances(layout, shared)
+    contrasts = contrasts_of(layout, variance, np.hstack((matrix, values)))[0]
+    terms, residuals = contrasts[:, : len(design.names)], contrasts[:, len(design.names) :]
+    _require_residuals(residuals, without(residuals, terms), list(chosen))
+    found = {}
+    for name, (others, own) in design.nested().items():
+        before, after = (without(residuals, terms[:, columns]) for columns in (others, [*others, *own]))
+        explained = float(np.mean(1 - (after**2).sum(axis=0) / (before**2).sum(axis=0)))
+        found[name] = {"df": len(own), "r_squared": explained, "by_chance": len(own) / (used.n_tips - len(others))}
+        if test == "robust":
+            found[name] |= flip_test(layout, variance, matrix[:, others], matrix[:, own], values)._asdict()
+        else:
+            found[name] |= classical_test(test, before - after, len(own), without(residuals, terms), len(design.names))
+    return Manova(
+        matching=matching, level=level, formula=parsed.text, responses=tuple(chosen), model=model, test=test,
+        pagel_lambda=shared, table=pd.DataFrame(found.values(), pd.Index(found, name="term")),
+    )  # fmt: skip
+
+
+def _variances(layout: Layout, shared: float) -> Floats:
+    return (shared * layout.lengths + (1 - shared) * layout.tip_depths) / layout.height
+
+
+def _require_residuals(whole: Floats, left: Floats, names: list[str]) -> None:
+    is_exact = (left**2).sum(axis=0) <= 1e-20 * (whole**2).sum(axis=0)
+    if is_exact.any():
+        raise InputError(f"{names[is_exact.argmax()]} is an exact function of the predictors. Leave it out.")
+
+
+def _best_lambda(layout: Layout, design: Floats, values: Floats, names: list[str]) -> float:
+    """By REML, with the responses weighed as if they were independent."""
+    axis, n_terms = make_axis(0, 1, 1e-6, 1e-2, 1.5), design.shape[1]
+    _require_residuals(values, without(values, design), names)
+
+    def loss(position: float) -> float:
+        rows, log_det = contrasts_of(layout, _variances(layout, 1 - value_at(axis, position)), np.hstack((design, values)))
+        if log_det == np.inf:
+            return np.inf
+        terms = rows[:, :n_terms]
+        of_terms, squares = np.linalg.slogdet(terms.T @ terms)[1], (without(rows[:, n_terms:], terms) ** 2).sum(axis=0)
+        return float(log_det + of_terms + (len(rows) - n_terms) * np.log(squares).mean())
+
+    return 1 - value_at(axis, lowest_on(loss, np.linspace(0, axis.span, axis.points), 1e-3))
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Manova(Result):
+    """Tests of many responses together.
+
+    Attributes:
+        table: For each term, given those that do not contain it: `r_squared`, the mean share of a response's
+            variation that it explains; what it would explain `by_chance`; and its test. The robust test rests on
+            as many equal, independent contrasts as `changes` says.
+    """
+
+    title: ClassVar[str] = "Phylogenetic MANOVA"
+    table_name: ClassVar[str] = "manova"
+    figure_name: ClassVar[str] = "manova"
+    formula: str
+    responses: tuple[str, ...]
+    model: str
+    test: str
+    pagel_lambda: float
+    table: pd.DataFrame
+
+    @property
+    def pvalues(self) -> pd.Series:
+        return self.table["pvalue"]
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.table.copy()
+
+    def subject(self) -> str:
+        return f"{len(self.responses):,} responses {self.formula}"
+
+    def findings(self) -> list[Finding]:
+        residuals = "Brownian residuals" if self.model == "BM" else "one λ (Pagel 1999) for the residuals"
+        tested = (
+            "Each branch was given the variance that the traits showed on it, and each term's score statistic was "
+            "compared with its distribution over changes of sign of the independent contrasts."
+        )
+        how = sentences(
+            f"We tested {len(self.responses):,} responses together against {self.formula}, with {residuals}.",
+            tested if self.test == "robust" else f"Terms were tested by the F approximation for {CLASSICAL[self.test]}.",
+        )
+        found: list[Finding] = []
+        for term, row in self.table.iterrows():
+            question = f"Do the responses depend on {term}?"
+            found.append(Test(f"{term} pvalue", question, row["pvalue"], row["statistic"], method=how, headline=True))
+            found.append(Estimate(f"{term} r_squared", f"The share that {term} explains", row["r_squared"], method=how))
+        return found
+
+    def caveats(self) -> list[str]:
+        if self.test != "robust":
+            return ["This classical test assumes even rates, and finds too much when lineages differ in speed."]
+        few = self.table[self.table["changes"] < FEW_CHANGES]
+        return [f"The test of {term} rests on only about {count:.0f} independent changes, too few to show much." for term, count in few["changes"].items()]
+
+    def _sentence(self, term: Any, row: pd.Series) -> str:
+        verdict = "They depend" if row["pvalue"] < 1 - self.level else "There is no evidence that they depend"
+        return (
+            f"{verdict} on {term} ({format_p(row['pvalue'])}), which explains {100 * row['r_squared']:.2g}% of their "
+            f"variation, where chance would give {100 * row['by_chance']:.2g}%."
+        )
+
+    def summary(self) -> str:
+        n_species = self.matching.tree.n_tips if self.matching else 0
+        opening = f"{len(self.responses):,} responses in {n_species:,} species, taken together."
+        answers = [self._sentence(term, row) for term, row in self.table.iterrows()]
+        residuals = "Brownian residuals" if self.model == "BM" else f"Residuals with λ = {format_number(self.pagel_lambda)}"
+        key = f"{residuals}; {self.test} tests. Each term is tested given the others that do not contain it."
+        return paragraphs(sentences(opening, *answers, *self.caveats()), format_table(self.table), key)
+
+    def references(self) -> tuple[str, ...]:
+        return (PAGEL,) if self.model == "lambda" else ()
+
+    def facts(self) -> dict[str, Any]:
+        return self._attributes("formula responses model test pagel_lambda table")
+
+    def plot(self) -> Figure:
+        """The share that each term explains, beside what chance would give."""
+        from cladence.figures.morphospace import plot_terms
+
+        return plot_terms(self.table, self.level)

@@ -1,0 +1,71 @@
+"""Do the intervals of `multivariate` cover, and does `manova` hold its level? Rates are percentages.
+
+The constants of `manova` were set on the even and uneven sets, with other seeds; the held-out kinds had no part
+in that. In `multivariate` the traits share the unevenness, and are then mixed so that they are correlated.
+"""
+
+import numpy as np
+import pandas as pd
+
+import cladence
+from validation import uneven
+from validation.studies.regression_tests import datasets, thirds
+from validation.studies.trait_models import percent, run
+from validation.support import at_least, at_most
+
+REPLICATES = 1000
+CORRELATION = np.array([[1, 0.8, 0.4, 0], [0.8, 1, 0.3, 0], [0.4, 0.3, 1, -0.5], [0, 0, -0.5, 1]])
+PAIRS, MIXING = np.triu_indices(4, 1), np.linalg.cholesky(CORRELATION).T
+MARKS = [
+    at_least("multivariate_coverage", "cells", 92, where="missing > 0"),
+    at_least("multivariate_coverage", ["correlations", "ancestors"], 92),
+    at_least("multivariate_coverage", "rates", 92, where=f"kind in {list(uneven.EVEN)}"),
+    at_most("manova_null", ["slope", "factor"], 7, where=f"kind in {list(uneven.EVEN)}"),
+    at_most("manova_null", ["slope", "factor"], 8),
+]
+
+
+def traits_of(study, n_tips, kind, size):
+    """Trees with an array of tips by traits."""
+    for tree, _, rng in datasets(study, "pure birth", n_tips, "Brownian", REPLICATES, 1):
+        yield tree, uneven.simulate(tree, kind, rng, 1, size)[0], rng
+
+
+def inside(truth, table):
+    return np.mean((table["lower"] <= truth) & (truth <= table["upper"])) if len(table) else np.nan
+
+
+def coverage_cell(kind, n_tips, missing):
+    """Noise is each trait's own, and so is not mixed. The one ancestor whose value is known here is the root."""
+    rows, is_noisy = [], kind in ("tip noise", "lambda 0.6")
+    for tree, values, rng in traits_of(f"gaps {kind} {missing}", n_tips, "Brownian" if is_noisy else kind, 4):
+        values, rate = values @ MIXING, 1.0
+        if is_noisy:
+            rate, noise = (1, 0.3**2) if kind == "tip noise" else (0.6, 0.4)
+            values = rate**0.5 * values + noise**0.5 * rng.normal(size=values.shape)
+        hidden = rng.random(values.shape).argsort(axis=0) < missing * n_tips
+        fit = cladence.multivariate(tree, pd.DataFrame(np.where(hidden, np.nan, values), tree.tip_index))
+        covered = [inside(values[hidden], fit.imputed_cells), inside(CORRELATION[PAIRS], fit.to_frame())]
+        rows.append([*covered, inside(rate, fit.rates) if kind in uneven.EVEN else np.nan, inside(0.0, fit.ancestors.head(4))])
+    found = percent(rows, ["cells", "correlations", "rates", "ancestors"])
+    return {"kind": kind, "species": n_tips, "missing": missing} | found
+
+
+def manova_cell(kind, size, effect=0.0):
+    """On 60 species. Each response has this slope on x, up or down. The factor is x, cut in three."""
+    rows = []
+    for tree, values, rng in traits_of(f"manova {kind} {size} {effect}", 60, kind, size + 1):
+        table = pd.DataFrame({"x": values[:, 0], "g": thirds(values[:, 0])}, tree.tip_index)
+        responses = pd.DataFrame(values[:, 1:] + values[:, :1] * rng.choice([-effect, effect], size), table.index)
+        tests = [("~ x", "robust"), ("~ g", "robust"), *([("~ x", "Pillai")] if size < 50 else [])]
+        rows.append([cladence.manova(text, tree, table, responses, test=test).pvalues.item() < 0.05 for text, test in tests])
+    cell = {"kind": kind, "responses": size} | ({"effect": effect} if effect else {})
+    return cell | percent(rows, ["slope", "factor", "Pillai"][: len(rows[0])])
+
+
+def main():
+    run("manova_null", manova_cell, [(kind, size) for kind in uneven.KINDS for size in (4, 100)], 2)
+    cells = [(kind, *each) for kind in ("Brownian", "drift") for each in [(4, 0.25), (100, 0.1)]]
+    run("manova_power", manova_cell, cells, 3)
+    cells = [(kind, 100, missing) for kind in [*uneven.EVEN, "drift"] for missing in (0.2, 0.6)]
+    run("multivariate_coverage", coverage_cell, [*cells, ("Brownian", 30, 0), ("independent", 100, 0)], 3)
