@@ -10,6 +10,7 @@ from .data.examples import example_files as example_files
 from .data.individuals import species_means as species_means
 from .figures.traitgram import plot_traitgram as plot_traitgram
 from .figures.tree import plot_tree as plot_tree
+from .glm.fit import pglm as pglm
 from .io.alignments.alignment import Alignment as Alignment
 from .io.alignments.read import read_alignment as read_alignment
 from .io.alignments.read import read_alignments as read_alignments
@@ -31,6 +32,7 @@ from .sequences.boxes import simulate_alignment as simulate_alignment
 from .sequences.chain import site_chain as site_chain
 from .sequences.inference import infer_tree as infer_tree
 from .sequences.matrix import distances as distances
+from .simulation.responses import simulate_response as simulate_response
 from .simulation.traits import simulate_traits as simulate_traits
 from .simulation.trees import simulate_tree as simulate_tree
 from .simulation.trees import simulate_trees as simulate_trees

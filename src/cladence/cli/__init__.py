@@ -26,6 +26,7 @@ COMMANDS = {
     "ridge": "Ridge rates and ancestors, with covariates, predictors, fossils or many traits.",
     "shifts": "Clades and states in which a trait evolved faster or slower.",
     "pgls": "Regression that allows for shared ancestry.",
+    "pglm": "Logistic and Poisson regression that allow for shared ancestry.",
     "correlate": "Whether traits evolve together, whichever is named first.",
     "signal": "How closely relatives resemble each other: Pagel's λ and Blomberg's K.",
     "tree": "A tree and a network from one or more alignments.",

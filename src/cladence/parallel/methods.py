@@ -12,6 +12,7 @@ REVISIONS = {
     # The analyses of trees and traits, by the package that holds the class of their result.
     "arma": 4,
     "studies": 4,
+    "glm": 1,
     "regression": 3,
     "ridge_rates": 2,
     "speed": 4,
