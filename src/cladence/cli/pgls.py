@@ -15,25 +15,21 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from cladence.inference.result import Result
+    from cladence.regression.extras import Extra
+    from cladence.regression.linear import LinearModel
     from cladence.regression.result import PglsResult
     from cladence.tree import Tree
 
 
 @Parameter(name="*", group="Further tables")
 @dataclass(frozen=True, kw_only=True)
-class Extras:
-    """What to add to a fit.
+class Effects:
+    """What to add to any regression.
 
     Parameters
     ----------
     contrasts
         A factor whose levels are compared in pairs; can be repeated.
-    bootstrap
-        The number of replicates for bootstrap intervals, such as 999.
-    seed
-        The same seed gives the same bootstrap.
-    cross_validate
-        Predict each species from the others, and name the outliers.
     predict
         Predict the tips whose response is missing.
     slopes_by
@@ -47,9 +43,6 @@ class Extras:
     """
 
     contrasts: Repeated = ()
-    bootstrap: int | None = None
-    seed: int = 0
-    cross_validate: Flag = False
     predict: Flag = False
     slopes_by: str | None = None
     null_slope: float | None = None
@@ -60,17 +53,18 @@ class Extras:
         return (self.slopes_by, self.null_slope, self.slope_of) != (None, None, None)
 
     def writes(self) -> str:
-        asked = {
+        return " ".join(names for names, wanted in self._asked().items() if wanted)
+
+    def _asked(self) -> dict[str, object]:
+        return {
             "contrasts.csv": self.contrasts,
-            "bootstrap.csv": self.bootstrap is not None,
-            "cross_validation.csv outliers.csv": self.cross_validate,
             "predictions.csv": self.predict,
             "slopes.csv slope_contrasts.csv": self.has_slopes(),
             "line.csv": self.at,
         }
-        return " ".join(names for names, wanted in asked.items() if wanted)
 
-    def added_to(self, fit: PglsResult) -> PglsResult:
+    def tables(self, fit: LinearModel, on_line: str = "at {}") -> dict[str, Extra]:
+        """All but the predictions. `on_line` names the finding for a point on the line."""
         from cladence.regression import extras
 
         tables = {}
@@ -81,7 +75,39 @@ class Extras:
         if self.slopes_by is not None:
             tables["slope_contrasts"] = extras.slope_contrasts(fit, self.slopes_by, self.slope_of)
         if self.at:
-            tables["line"] = extras.line_at(fit, self.at)
+            tables["line"] = extras.line_at(fit, self.at, on_line)
+        return tables
+
+
+@Parameter(name="*", group="Further tables")
+@dataclass(frozen=True, kw_only=True)
+class Extras(Effects):
+    """What to add to a fit.
+
+    Parameters
+    ----------
+    bootstrap
+        The number of replicates for bootstrap intervals, such as 999.
+    seed
+        The same seed gives the same bootstrap.
+    cross_validate
+        Predict each species from the others, and name the outliers.
+    """
+
+    bootstrap: int | None = None
+    seed: int = 0
+    cross_validate: Flag = False
+
+    def _asked(self) -> dict[str, object]:
+        return super()._asked() | {
+            "bootstrap.csv": self.bootstrap is not None,
+            "cross_validation.csv outliers.csv": self.cross_validate,
+        }
+
+    def added_to(self, fit: PglsResult) -> PglsResult:
+        from cladence.regression import extras
+
+        tables = self.tables(fit)
         if self.bootstrap is not None:
             tables["bootstrap"] = extras.bootstrap(fit, self.bootstrap, self.seed)
         if self.cross_validate:

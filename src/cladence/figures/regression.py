@@ -23,6 +23,13 @@ def plot_panels(panels: Sequence[Panel], level: float) -> Figure:
     return figure
 
 
+def plot_curves(panel: Panel, level: float) -> Figure:
+    """One panel, whose height is that of the data: a curved band can be far taller."""
+    figure, heights = plot_panels([panel], level), np.concatenate([group.y for group in panel.groups])
+    figure.axes[0].set_ylim(heights.max() * np.array([-0.05, 1.05]))
+    return figure
+
+
 def _draw_panel(ax: Axes, panel: Panel, level: float) -> None:
     total, lines, unbounded = sum(len(group.x) for group in panel.groups), [], ""
     for group, colour in zip(panel.groups, PALETTE, strict=False):

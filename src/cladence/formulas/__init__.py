@@ -4,7 +4,15 @@
 a table, with the `functions` of a fixed list, and `design` codes them as the columns of a `Design`.
 """
 
-from cladence.formulas.design import INTERCEPT, Design, Term, Variable, build_design, build_response
+from cladence.formulas.design import (
+    INTERCEPT,
+    Design,
+    Term,
+    Variable,
+    build_design,
+    build_response,
+    response_levels,
+)
 from cladence.formulas.tables import as_table, numeric_columns, select
 from cladence.formulas.terms import Formula, read_formula
 
@@ -19,5 +27,6 @@ __all__ = [
     "build_response",
     "numeric_columns",
     "read_formula",
+    "response_levels",
     "select",
 ]

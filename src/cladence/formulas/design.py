@@ -153,6 +153,17 @@ def build_response(formula: Formula, table: pd.DataFrame, rows: Ints) -> tuple[s
     return str(formula.response), Evaluator(table, rows, {}).column_of_numbers(formula.response)
 
 
+def response_levels(formula: Formula, table: pd.DataFrame, rows: Ints) -> tuple[tuple[str, ...], Ints]:
+    """The response as categories: those in some rows, with any reference first, and each row's position."""
+    assert formula.response is not None
+    evaluator = Evaluator(table, rows, {})
+    value = as_factor(evaluator.variable(formula.response))
+    _require_levels(str(formula.response), value.levels, value.codes, evaluator)
+    present = [value.levels[code] for code in np.unique(value.codes).tolist()]
+    levels = tuple(sorted(present, key=lambda level: level != value.reference))
+    return levels, value.codes_among(levels)
+
+
 def build_design(formula: Formula, table: pd.DataFrame, rows: Ints, n_species: int) -> tuple[Design, Floats]:
     """Code the predictors of some rows, none of which lacks a value."""
     evaluator = Evaluator(table, rows, {})

@@ -9,6 +9,7 @@ from scipy import special
 
 from cladence.base.arrays import Floats
 from cladence.gaussian.gls import Gls
+from cladence.gaussian.triangles import inverse
 from cladence.inference.estimates import Estimates
 
 Nested = Mapping[str, tuple[list[int], list[int]]]
@@ -27,18 +28,16 @@ class TermTest(NamedTuple):
     pvalue: float
 
 
-class Classical:
-    """The t and F tests of generalised least squares, which take the model's parameter as known.
+class Wald:
+    """The t and F tests of coefficients whose `coordinates` are independent, and of variance `scale`.
 
     Attributes:
-        triangle: R with RᵀR = [X y]ᵀV⁻¹[X y], for the covariance V by which the species are weighted.
-        root: The matrix that takes coefficients to `coordinates`, in which the design is orthonormal.
+        root: The triangular matrix that takes coefficients to coordinates.
     """
 
-    def __init__(self, gls: Gls) -> None:
-        self.gls = gls
-        self.root, self.root_inverse = gls.triangle[:-1, :-1], gls.root_inverse
-        self.triangle, self.coordinates = gls.triangle, gls.triangle[:-1, -1]
+    def __init__(self, root: Floats, coordinates: Floats, scale: float, df: float) -> None:
+        self.root, self.root_inverse, self.coordinates = root, inverse(root), coordinates
+        self.scale, self.df = scale, df
 
     @cached_property
     def coefficients(self) -> Estimates:
@@ -46,7 +45,7 @@ class Classical:
 
     @property
     def covariance(self) -> Floats:
-        return self.gls.covariance
+        return self.scale * self.root_inverse @ self.root_inverse.T
 
     def combine(self, weights: Floats) -> Estimates:
         """Weighted sums of the coefficients, one for each row of weights."""
@@ -67,14 +66,29 @@ class Classical:
         if is_coefficient(before, own, len(self.root)):
             effect = self.coefficients.each()[own[0]]
         else:
-            (effect,) = self._along(self.direction(before, own)[None]).each()
+            effect = self._joint_effect(before, own)
         statistic = float(effect.t()) ** 2 / len(own)
         return TermTest(
             len(own), effect.df, statistic, float(special.fdtrc(len(own), max(effect.df, 1), statistic))
         )
 
+    def _joint_effect(self, before: list[int], own: list[int]) -> Estimates:
+        return self._along(self.direction(before, own)[None]).each()[0]
+
     def _along(self, directions: Floats) -> Estimates:
         """Weighted sums of the coordinates. One whose weights are all zero has no error, and so no test."""
-        variances = self.gls.unbiased_scale * (directions**2).sum(axis=1)
+        variances = self.scale * (directions**2).sum(axis=1)
         se = np.sqrt(np.where(variances > 0, variances, np.nan))
-        return Estimates(directions @ self.coordinates, se, self.gls.df_resid)
+        return Estimates(directions @ self.coordinates, se, self.df)
+
+
+class Classical(Wald):
+    """The tests of generalised least squares, which take the model's parameter as known.
+
+    Attributes:
+        triangle: R with RᵀR = [X y]ᵀV⁻¹[X y], for the covariance V by which the species are weighted.
+    """
+
+    def __init__(self, gls: Gls) -> None:
+        super().__init__(gls.triangle[:-1, :-1], gls.triangle[:-1, -1], gls.unbiased_scale, gls.df_resid)
+        self.gls, self.triangle = gls, gls.triangle

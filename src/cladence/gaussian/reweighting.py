@@ -52,18 +52,31 @@ def reweigh(
     is_species = layout.tip_depths > 0
     n_contrasts, is_branch = int(is_species.sum()) - 1, is_species | (layout.lengths > 0)
     log_rates, n_fitted = _local_rates(layout, score(variance), n_terms, n_contrasts, is_branch)
-    variance, added = variance * np.exp(log_rates * is_branch), np.zeros(len(variance))
-    most = np.ones(len(variance))
+    variance = variance * np.exp(log_rates * is_branch)
+    added = lengthening(data, layout, variance, score, n_terms)
+    scores, inflation = score(variance + added), (1 - SHRINKAGE * n_fitted / n_contrasts) ** -2
+    return Weights(scores, counts(layout, scores, added), inflation)
+
+
+def lengthening(
+    data: Data, layout: Layout, variance: Floats, score: Callable[[Floats], BranchScores], n_terms: int
+) -> Floats:
+    """The variance to add to each branch, so that no jump in a predictor has much leverage."""
+    is_branch = (layout.tip_depths > 0) | (layout.lengths > 0)
+    added, most = np.zeros(len(variance)), np.ones(len(variance))
     most[layout.position] = _usual_leverage(data, n_terms) * (1 + (MOST_LEVERAGE - 1) / n_terms**0.5)
     for _ in range(STEPS):
         scores = score(variance + added)
         excess = scores.leverage_of(n_terms) / most - 1
         change = np.divide(excess, scores.precision, out=-added, where=scores.precision > 0)
         added += np.maximum(change, -added) * is_branch / 2
-    scores = score(variance + added)
-    # Two species that have changed places look like two pieces of evidence, and are one.
-    again = np.minimum(TWICE_FROM * added * scores.precision, scores.share) * is_species
-    return Weights(scores, scores.share + again, (1 - SHRINKAGE * n_fitted / n_contrasts) ** -2)
+    return added
+
+
+def counts(layout: Layout, scores: BranchScores, added: Floats) -> Floats:
+    """Two species that have changed places look like two pieces of evidence, and are one."""
+    again = np.minimum(TWICE_FROM * added * scores.precision, scores.share) * (layout.tip_depths > 0)
+    return np.asarray(scores.share + again)
 
 
 def _usual_leverage(data: Data, n_terms: int) -> Floats:

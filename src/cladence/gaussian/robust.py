@@ -5,13 +5,15 @@ as they would be were the tested value true, and its degrees of freedom count th
 docs/regression-tests.md gives the formulas.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from cladence.base.arrays import Floats
 from cladence.gaussian.branch_scores import BranchScores
-from cladence.gaussian.gls import Gls
+from cladence.gaussian.gls import Data, Gls
 from cladence.gaussian.inference import Classical
-from cladence.gaussian.reweighting import reweigh
+from cladence.gaussian.reweighting import Weights, reweigh
 from cladence.gaussian.triangles import inverse
 from cladence.inference.estimates import Estimates
 
@@ -27,9 +29,12 @@ FEW = 3, 6
 
 def infer(gls: Gls, inference: str) -> Classical:
     """The named kind of inference. A constant alone is not replicated, and has only the classical kind."""
-    if inference == "classical" or (gls.data.n_terms == 1 and not np.ptp(gls.data.values[:, 0])):
-        return Classical(gls)
-    return Robust(gls)
+    return Classical(gls) if inference == "classical" or is_constant(gls.data) else Robust(gls)
+
+
+def is_constant(data: Data) -> bool:
+    """Whether the design is a constant alone."""
+    return data.n_terms == 1 and not np.ptp(data.values[:, 0])
 
 
 class Robust(Classical):
@@ -41,37 +46,43 @@ class Robust(Classical):
 
     def __init__(self, gls: Gls) -> None:
         self.gls, data, layout, errors = gls, gls.data, gls.frame.layout, gls.data.predictor_errors
-        change, self._n_constants = _constant_first(data.values[:, :-1])
+        change, self.n_constants = constant_first(data.values[:, :-1])
         columns = np.zeros((len(data.values) + 1, data.n_terms + 1))
         np.matmul(data.values, change, out=columns[1:])
-        variance, weights = gls.cautious_variance()
+        variance, weights = self._starting_variance()
         columns[1:] *= weights[layout.observed, None]
 
         def score(variance: Floats) -> BranchScores:
-            return BranchScores(layout, variance, columns, bool(self._n_constants))
+            return BranchScores(layout, variance, columns, bool(self.n_constants))
 
         self.swamped = False
         self._species = layout.position[data.tree.tips]
         self._errors = None if errors is None else errors @ change * weights[self._species, None, None]
         if self._errors is not None:
             variance = self._with_room_for_errors(variance, score(variance))
-        n_among = max(data.n_terms - data.n_within - self._n_constants, 1)
-        self.scores, self._counted, self._inflation = reweigh(data, layout, variance, score, n_among)
+        n_among = max(data.n_terms - data.n_within - self.n_constants, 1)
+        self.scores, self._counted, self._inflation = self._reweigh(variance, score, n_among)
         self.triangle = triangle = self.scores.triangle
         self._sensitivity, shift = self._corrected(self.scores)
         self.root_inverse = change[:-1, :-1] @ inverse(triangle[:-1, :-1])
         self.root = np.asarray(np.linalg.solve(change[:-1, :-1].T, triangle[:-1, :-1].T).T, float)
         self.coordinates = triangle[:-1, -1] + triangle[-1, -1] * shift
-        moved = self.scores.predictors @ shift[self._n_constants :]
+        moved = self.scores.predictors @ shift[self.n_constants :]
         self._residuals = triangle[-1, -1] * (self.scores.residuals - moved)
         self._scale = triangle[-1, -1] ** 2 / (len(data.values) - data.n_terms)
+
+    def _starting_variance(self) -> tuple[Floats, Floats]:
+        return self.gls.cautious_variance()
+
+    def _reweigh(self, variance: Floats, score: Callable[[Floats], BranchScores], n_terms: int) -> Weights:
+        return reweigh(self.gls.data, self.gls.frame.layout, variance, score, n_terms)
 
     def _corrected(self, scores: BranchScores) -> tuple[Floats, Floats]:
         """Take what errors add to the cross-products out of them (the method of moments).
 
         Returns the inverse of the predictors' cross-products, and the change in the coordinates.
         """
-        n_terms, skip = len(scores.triangle) - 1, self._n_constants
+        n_terms, skip = len(scores.triangle) - 1, self.n_constants
         if self._errors is None:
             return np.eye(n_terms - skip), np.zeros(n_terms)
         scaled = self._errors * np.sqrt(scores.precision[self._species])[:, None, None]
@@ -100,8 +111,8 @@ class Robust(Classical):
 
     def _errors_along(self, directions: Floats) -> Floats:
         """Rows of standard errors, degrees of freedom and skews."""
-        slopes = directions[:, self._n_constants :]
-        of_level = self._scale * (directions[:, : self._n_constants] ** 2).sum(axis=1)
+        slopes = directions[:, self.n_constants :]
+        of_level = self._scale * (directions[:, : self.n_constants] ** 2).sum(axis=1)
         weights = slopes @ self._sensitivity
         size, norm = (np.maximum((weights * each).sum(axis=1), 1e-300) for each in (slopes, weights))
         influence = weights @ self.scores.predictors.T
@@ -134,7 +145,7 @@ class Robust(Classical):
 
     @property
     def covariance(self) -> Floats:
-        skip = self._n_constants
+        skip = self.n_constants
         changes = self.scores.predictors @ self._sensitivity * self._residuals[:, None]
         middle = np.eye(len(self.root)) * self._scale
         middle[skip:, skip:] = changes.T @ (changes * self._counted[:, None])
@@ -144,14 +155,14 @@ class Robust(Classical):
 
     def contributions(self, direction: Floats) -> Floats:
         """What each branch of the layout adds to a sum of the coordinates, apart from the overall level."""
-        slopes = direction[self._n_constants :]
+        slopes = direction[self.n_constants :]
         weights = slopes @ self._sensitivity
         influence = self.scores.predictors @ weights
-        explained = influence * (slopes @ self.coordinates[self._n_constants :]) / (weights @ slopes)
+        explained = influence * (slopes @ self.coordinates[self.n_constants :]) / (weights @ slopes)
         return np.asarray(self.scores.share * influence * (self._residuals + explained))
 
 
-def _constant_first(design: Floats) -> tuple[Floats, int]:
+def constant_first(design: Floats) -> tuple[Floats, int]:
     """A change of columns that puts the constant first, and 1; or none and 0, if the design lacks one."""
     change = np.eye(design.shape[1] + 1)
     if not np.ptp(design[:, 0]):

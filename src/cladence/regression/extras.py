@@ -10,8 +10,10 @@ from cladence.base.errors import InputError, listed, note
 from cladence.data.matching import as_numbers, holds_numbers
 from cladence.data.names import locate
 from cladence.inference.findings import Choice, Coefficient, Estimate, Finding, Test
+from cladence.inference.wording import format_table
 from cladence.regression import comparisons
 from cladence.regression.fitted import Regression
+from cladence.regression.linear import LinearModel
 
 PAIRS = "Levels were compared in pairs, with Holm's p-values and Bonferroni's intervals."
 
@@ -21,15 +23,18 @@ class Extra(NamedTuple):
     table: pd.DataFrame
     findings: list[Finding]
 
+    def text(self) -> str:
+        return f"{self.heading}\n{format_table(self.table)}"
 
-def contrasts(fit: Regression, factors: Sequence[str]) -> Extra:
+
+def contrasts(fit: LinearModel, factors: Sequence[str]) -> Extra:
     table, found = pd.concat({name: fit.contrasts(name) for name in factors}, names=["factor"]), []
     for name in factors:
         found += _pairs(fit, comparisons.level_means(fit.origin, name), table.loc[name], f"contrast {name}")
     return Extra("Differences between levels (simultaneous intervals)", table, found)
 
 
-def slopes(fit: Regression, by: str | None, predictor: str | None, null: float) -> Extra:
+def slopes(fit: LinearModel, by: str | None, predictor: str | None, null: float) -> Extra:
     table, sums = (
         fit.slopes(by, predictor=predictor, null=null),
         comparisons.slopes(fit.origin, predictor, by),
@@ -42,14 +47,14 @@ def slopes(fit: Regression, by: str | None, predictor: str | None, null: float) 
     return Extra(f"{overall if by is None else f'Slopes by {by}'}, tested against {null:g}", table, found)
 
 
-def slope_contrasts(fit: Regression, by: str, predictor: str | None) -> Extra:
+def slope_contrasts(fit: LinearModel, by: str, predictor: str | None) -> Extra:
     table, sums = fit.slope_contrasts(by, predictor=predictor), comparisons.slopes(fit.origin, predictor, by)
     return Extra(
         "Differences between slopes (simultaneous intervals)", table, _pairs(fit, sums, table, "slopes")
     )
 
 
-def _pairs(fit: Regression, sums: comparisons.Sums, table: pd.DataFrame, prefix: str) -> list[Finding]:
+def _pairs(fit: LinearModel, sums: comparisons.Sums, table: pd.DataFrame, prefix: str) -> list[Finding]:
     tests: list[Finding] = [
         Test(f"{prefix} {pair} Holm pvalue", f"Is {pair} a difference?", pvalue, method=PAIRS)
         for pair, pvalue in table["pvalue_holm"].items()
@@ -58,7 +63,7 @@ def _pairs(fit: Regression, sums: comparisons.Sums, table: pd.DataFrame, prefix:
 
 
 def _coefficients(
-    fit: Regression, sums: comparisons.Sums, pattern: str, method: str, added: float | np.ndarray = 0.0
+    fit: LinearModel, sums: comparisons.Sums, pattern: str, method: str, added: float | np.ndarray = 0.0
 ) -> list[Finding]:
     found = fit.tests.combine(comparisons.as_matrix(sums))
     names = [pattern.replace("{}", name) for name in sums]
@@ -66,7 +71,7 @@ def _coefficients(
     return [Coefficient(name, name, *each, method=method) for name, each in zip(names, moved, strict=True)]
 
 
-def line_at(fit: Regression, texts: Sequence[str]) -> Extra:
+def line_at(fit: LinearModel, texts: Sequence[str], pattern: str = "at {}") -> Extra:
     """Each text is such as "mass=10,diet=leaves"."""
     source = fit.origin
     table = pd.DataFrame(
@@ -75,7 +80,7 @@ def line_at(fit: Regression, texts: Sequence[str]) -> Extra:
     )
     line, sums = fit.predict_at(table), dict(zip(texts, source.encode(table), strict=True))
     offset = source.design.offset(table, np.arange(len(table)))
-    return Extra("The regression line at new values", line, _coefficients(fit, sums, "at {}", "", offset))
+    return Extra("The regression line at new values", line, _coefficients(fit, sums, pattern, "", offset))
 
 
 def _cells(text: str, known: pd.DataFrame) -> dict[str, object]:

@@ -10,7 +10,15 @@ from cladence.base.arrays import Floats, Ints
 from cladence.base.errors import InputError, note, require_choice, require_level
 from cladence.data.matching import Matching, match_species, note_scale, require_continuous
 from cladence.data.names import find_column
-from cladence.formulas import Formula, as_table, build_design, build_response, read_formula, select
+from cladence.formulas import (
+    Formula,
+    as_table,
+    build_design,
+    build_response,
+    read_formula,
+    response_levels,
+    select,
+)
 from cladence.gaussian.gls import Data, fit_gls
 from cladence.gaussian.robust import INFERENCES
 from cladence.gaussian.settings import Settings, make_settings
@@ -62,7 +70,7 @@ def pgls(
         The fit, with the accessors of statsmodels.
 
     Unsuitable:
-        For a response that is a category or a small count.
+        For a response that has two states or is a small count: use `pglm`.
 
     Example:
         >>> cladence.pgls("log_orbit_area ~ log_skull_length", tree, traits).params.index.tolist()
@@ -165,12 +173,24 @@ def _observations(matching: Matching, individuals: bool) -> tuple[Ints, Ints | N
 
 
 def _shared_response(formulas: Sequence[Formula], table: pd.DataFrame, rows: Ints) -> tuple[str, Floats]:
+    _refuse_two_states(formulas[0], table, rows)
     (name, values), *others = (build_response(formula, table, rows) for formula in formulas)
     for other_name, other_values in others:
         if not np.array_equal(values, other_values):
             raise InputError(f"AICc cannot compare models of different responses, {name} and {other_name}.")
     require_continuous(name, values)
     return name, values
+
+
+def _refuse_two_states(formula: Formula, table: pd.DataFrame, rows: Ints) -> None:
+    # A glance at the first rows rules most responses out without sorting them.
+    if len(response_levels(formula, table, rows[:10])[0]) > 2:
+        return
+    if len(levels := response_levels(formula, table, rows)[0]) == 2:
+        raise InputError(
+            f"{formula.response} has only two values, {' and '.join(levels)}, so it cannot be fitted as a "
+            "continuous trait. Use pglm (cladence pglm), which is phylogenetic logistic regression."
+        )
 
 
 def _error_columns(given: Mapping[str, str] | None, table: pd.DataFrame, inference: str) -> dict[str, str]:

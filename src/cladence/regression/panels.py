@@ -5,19 +5,18 @@ from scipy import special
 
 from cladence.base.arrays import Floats, Ints
 from cladence.figures.shapes import Band, Panel, Points
-from cladence.regression.fitted import Regression
+from cladence.regression.linear import LinearModel
 
 MOST_GROUPS, LINE_POINTS = 6, 50
 
 
-def fit_panel(fit: Regression, title: str = "") -> Panel:
+def fit_panel(fit: LinearModel, title: str = "", response: Floats | None = None) -> Panel:
     """Lines, for one numeric predictor and at most one factor; otherwise observed against fitted values."""
-    design, response = fit.gls.data.values[:, :-1], fit.gls.data.values[:, -1]
+    design, response = fit.data.values[:, :-1], fit.data.values[:, -1] if response is None else response
     column, groups = _slope_column(fit), _groups(fit)
     if column is None or groups is None:
-        return Panel(
-            "Fitted value", fit.response, [Points("", design @ fit.params.to_numpy(), response)], title
-        )
+        fitted = fit.mean(design @ fit.params.to_numpy())
+        return Panel("Fitted value", fit.response, [Points("", fitted, response)], title)
     names, x = fit.params.index, design[:, column]
     if (within := f"{names[column]} within species") in names:
         x = x + design[:, names.get_loc(within)]
@@ -33,20 +32,20 @@ def normal_scores(count: int) -> Floats:
     return special.ndtri((np.arange(count) + 0.5) / count)
 
 
-def _band(fit: Regression, design: Floats, column: int) -> Band:
+def _band(fit: LinearModel, design: Floats, column: int) -> Band:
     """The design is linear in one column, so the two extreme rows give the whole line."""
     x, share = design[:, column], np.linspace(0, 1, LINE_POINTS)[:, None]
     grid = (1 - share) * design[x.argmin()] + share * design[x.argmax()]
     # The line is that among species, so it takes in no slope within them.
-    grid[:, grid.shape[1] - fit.gls.data.n_within :] = 0
+    grid[:, grid.shape[1] - fit.data.n_within :] = 0
     line = fit.tests.combine(grid)
-    return Band(grid[:, column], line.value, *line.interval(fit.level))
+    return Band(grid[:, column], *map(fit.mean, (line.value, *line.interval(fit.level))))
 
 
-def _slope_column(fit: Regression) -> int | None:
+def _slope_column(fit: LinearModel) -> int | None:
     """The design's one numeric predictor, if all its other terms are factors or interactions with them."""
     if fit.source is None:
-        return 1 if fit.gls.data.n_terms == 2 else None
+        return 1 if fit.data.n_terms == 2 else None
     design = fit.source.design
     numeric = [each for each in design.variables if not each.levels]
     if len(numeric) != 1 or len(numeric[0].labels) != 1:
@@ -54,7 +53,7 @@ def _slope_column(fit: Regression) -> int | None:
     return next((term.columns[0] for term in design.terms if term.variables == (numeric[0],)), None)
 
 
-def _groups(fit: Regression) -> dict[str, Ints] | None:
+def _groups(fit: LinearModel) -> dict[str, Ints] | None:
     """The rows at each level of the only factor; None if there are too many to tell apart."""
     if fit.source is None or not fit.source.design.factors:
         return {"": np.arange(fit.nobs)}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cladence.figures import Figure
 from cladence.inference.findings import Finding
-from cladence.inference.wording import format_table, paragraphs, sentences
+from cladence.inference.wording import paragraphs, sentences
 from cladence.regression import panels, support, wording
 from cladence.regression.extras import Extra
 from cladence.regression.fitted import Regression
@@ -31,8 +31,7 @@ class PglsResult(Regression):
         return support.caveats(self)
 
     def summary(self) -> str:
-        extras = [f"{extra.heading}\n{format_table(extra.table)}" for extra in self.extras.values()]
-        return paragraphs(wording.summary(self), *extras)
+        return paragraphs(wording.summary(self), *(extra.text() for extra in self.extras.values()))
 
     def methods(self) -> str:
         return sentences(wording.describe_fit(self), super().methods())
@@ -54,10 +53,7 @@ class PglsResult(Regression):
 
     def _further_tables(self) -> dict[str, pd.DataFrame]:
         tables = {"terms": self.anova()} | {name: extra.table for name, extra in self.extras.items()}
-        if self.inference == "robust" and self.nested:
-            branches = {name: self.evidence(name) for name in self.nested}
-            tables["evidence"] = pd.concat(branches, names=["term"])
-        return tables
+        return tables | self.term_evidence()
 
     def tables(self) -> dict[str, pd.DataFrame]:
         species = self.cross_validate()

@@ -49,10 +49,19 @@ class Source:
     def predict(
         self, gls: Gls, coefficients: Floats, table: pd.DataFrame | None, level: float
     ) -> pd.DataFrame:
+        tree, tips, design, offset = self.unfitted(gls.data.tree, table)
+        if not len(tips):
+            return pd.DataFrame(index=tree.tip_index[:0], columns=PREDICTION_COLUMNS, dtype=float)
+        columns = predict_tips(gls, tree, tips, design, offset, level)
+        columns["fitted"] = design @ coefficients + offset
+        return pd.DataFrame(columns, tree.tip_index[tips])
+
+    def unfitted(self, used: Tree, table: pd.DataFrame | None) -> tuple[Tree, Ints, Floats, Floats]:
+        """The whole tree, and the tips that can be predicted, with their design and offset."""
         tree, predictors = self.tree.without_single_children(), self.design.formula.predictor_columns
         candidates = select(as_table(self._own_table(tree) if table is None else table), predictors)
         tips = locate([str(name) for name in candidates.index], tree.tip_names)[0]
-        fitted = tree.tip_index.isin(gls.data.tree.tip_index)[tips] & (tips >= 0)
+        fitted = tree.tip_index.isin(used.tip_index)[tips] & (tips >= 0)
         incomplete = candidates.isna().to_numpy().any(axis=1)
         usable = (tips >= 0) & ~fitted & ~incomplete
         reasons = {
@@ -69,12 +78,9 @@ class Source:
             wanted &= ~marked
         if not wanted.any():
             note("There is nothing to predict: no tip has its predictors and lacks the response.")
-            return pd.DataFrame(index=tree.tip_index[:0], columns=PREDICTION_COLUMNS, dtype=float)
+            return tree, tips[:0], np.empty((0, len(self.design.names))), np.empty(0)
         rows = np.flatnonzero(wanted)
-        design, offset = self.encode(candidates.iloc[rows]), self.design.offset(candidates, rows)
-        columns = predict_tips(gls, tree, tips[rows], design, offset, level)
-        columns["fitted"] = design @ coefficients + offset
-        return pd.DataFrame(columns, tree.tip_index[tips[rows]])
+        return tree, tips[rows], self.encode(candidates.iloc[rows]), self.design.offset(candidates, rows)
 
     def _own_table(self, tree: Tree) -> pd.DataFrame:
         """A model without predictors needs no row to predict a tip."""

@@ -10,6 +10,7 @@ from cladence.gaussian.robust import Robust
 from cladence.inference.wording import sentences
 from cladence.regression import evidence
 from cladence.regression.fitted import Regression
+from cladence.regression.linear import LinearModel
 
 MOST_TERMS, MOST_NAMED = 4, 3
 # With fewer degrees of freedom than this, too little replication is the likely cause of a disagreement.
@@ -21,7 +22,7 @@ SWAMPED = (
 )
 
 
-def rests_on(fit: Regression) -> str:
+def rests_on(fit: LinearModel) -> str:
     """A line for each of the first few terms."""
     if not isinstance(tests := fit.tests, Robust):
         return ""
@@ -34,7 +35,7 @@ def rests_on(fit: Regression) -> str:
     return "\n".join(["What the answer rests on", *lines]) if lines else ""
 
 
-def _changes(fit: Regression, term: Term | None) -> str:
+def _changes(fit: LinearModel, term: Term | None) -> str:
     count = fit.independent_changes.get(term.variables[0].name) if term and len(term.variables) == 1 else None
     return (
         f"It changes {'once' if count == 1 else f'at least {count:,} times'} on this tree." if count else ""
@@ -63,13 +64,17 @@ def caveats(fit: Regression) -> list[str]:
     """What cannot be tested, and where R's answer differs."""
     if not isinstance(fit.tests, Robust):
         return []
-    untested = [name for name, test in fit.term_tests.items() if test.df_resid < 1]
     if fit.tests.swamped:
-        errors = "The errors given" if fit.gls.data.row_tips is None else "Differences among individuals"
+        errors = "The errors given" if fit.data.row_tips is None else "Differences among individuals"
         reasons = [SWAMPED.format(errors)]
     else:
-        reasons = [UNREPLICATED.format(name) for name in untested[:MOST_TERMS]]
+        reasons = unreplicated(fit)
     return reasons + _disagreements(fit)
+
+
+def unreplicated(fit: LinearModel) -> list[str]:
+    untested = [name for name, test in fit.term_tests.items() if test.df_resid < 1]
+    return [UNREPLICATED.format(name) for name in untested[:MOST_TERMS]]
 
 
 def _disagreements(fit: Regression) -> list[str]:
@@ -83,9 +88,9 @@ def _disagreements(fit: Regression) -> list[str]:
         reason = (
             "assumes that all branches are as even as the model says, where this test measures their scatter"
         )
-        if fit.gls.data.predictor_errors is not None:
+        if fit.data.predictor_errors is not None:
             reason = f"takes the predictors as exact, and {reason}"
-        if fit.gls.data.predictor_errors is None and test.df_resid < FEW and test.pvalue >= alpha:
+        if fit.data.predictor_errors is None and test.df_resid < FEW and test.pvalue >= alpha:
             reason = "counts every species as evidence, where this test counts the few independent changes"
         found.append(
             f"The classical test, as in R's phylolm, {verdict} an association with {name}: it {reason}."

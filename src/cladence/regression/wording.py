@@ -1,6 +1,8 @@
 """A regression's findings, and their words."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 from cladence.base.errors import listed
 from cladence.formulas import INTERCEPT
@@ -18,6 +20,7 @@ from cladence.inference.wording import (
 )
 from cladence.models import Model
 from cladence.regression.fitted import Regression
+from cladence.regression.linear import LinearModel
 from cladence.regression.support import caveats, rests_on
 
 MOST_FINDINGS = 4
@@ -43,7 +46,7 @@ CONDITIONAL = (
 
 
 def findings(fit: Regression) -> list[Finding]:
-    found: list[Finding] = [*coefficients(fit), *_term_tests(fit), *_parameter(fit)]
+    found: list[Finding] = [*coefficients(fit), *term_tests(fit), *_parameter(fit)]
     found.append(Estimate("sigma2", "The residuals' variance per unit of branch length", fit.sigma2))
     if fit.gls.frame.settings.estimate_error:
         found.append(Estimate("sigma2_error", "The variance of error", fit.sigma2_error))
@@ -51,8 +54,12 @@ def findings(fit: Regression) -> list[Finding]:
 
 
 def coefficients(fit: Regression) -> list[Coefficient]:
+    return labelled_coefficients(fit, describe_tests(fit))
+
+
+def labelled_coefficients(fit: LinearModel, method: str) -> list[Coefficient]:
     """Each is a headline if its test is that of its term, or if it is a slope within species."""
-    data, method = fit.gls.data, describe_tests(fit)
+    data = fit.data
     answers = {own[0] for before, own in fit.nested.values() if is_coefficient(before, own, data.n_terms)}
     answers.update(range(data.n_terms - data.n_within, data.n_terms))
     return [
@@ -61,24 +68,24 @@ def coefficients(fit: Regression) -> list[Coefficient]:
     ]
 
 
-def _label(fit: Regression, column: int) -> str:
-    name, terms = fit.gls.data.names[column], fit.source.design.terms if fit.source else ()
-    is_within = column >= fit.gls.data.n_terms - fit.gls.data.n_within
-    among = fit.gls.data.names.index(name.removesuffix(" within species")) if is_within else column
+def _label(fit: LinearModel, column: int) -> str:
+    name, terms = fit.data.names[column], fit.source.design.terms if fit.source else ()
+    is_within = column >= fit.data.n_terms - fit.data.n_within
+    among = fit.data.names.index(name.removesuffix(" within species")) if is_within else column
     term = next((term for term in terms if among in term.columns), None)
     is_slope = term is None or (len(term.variables) == 1 and not term.variables[0].levels)
     if name == INTERCEPT or not is_slope or (term and term.name in _interacting(fit)):
         return f"The coefficient {name}"
-    return f"The slope on {name}{' among species' if f'{name} within species' in fit.gls.data.names else ''}"
+    return f"The slope on {name}{' among species' if f'{name} within species' in fit.data.names else ''}"
 
 
-def _interacting(fit: Regression) -> list[str]:
+def _interacting(fit: LinearModel) -> list[str]:
     """The terms that another contains."""
-    size = fit.gls.data.n_terms
+    size = fit.data.n_terms
     return [name for name, (before, own) in fit.nested.items() if len(before) + len(own) < size]
 
 
-def _term_tests(fit: Regression) -> list[Test]:
+def term_tests(fit: LinearModel) -> list[Test]:
     """The tests that are not those of a coefficient, which would be the same question again."""
     return [
         Test(
@@ -88,18 +95,18 @@ def _term_tests(fit: Regression) -> list[Test]:
             headline=True,
         )
         for name, columns in fit.nested.items()
-        if not is_coefficient(*columns, fit.gls.data.n_terms)
+        if not is_coefficient(*columns, fit.data.n_terms)
     ]
 
 
 def describe_tests(fit: Regression) -> str:
     tests = TESTS["robust" if isinstance(fit.tests, Robust) else "classical"]
-    return sentences(WITHIN if fit.gls.data.n_within else "", tests, _describe_correction(fit))
+    return sentences(WITHIN if fit.data.n_within else "", tests, _describe_correction(fit))
 
 
 def _describe_correction(fit: Regression) -> str:
     is_corrected = isinstance(fit.tests, Robust) and not fit.tests.swamped
-    return CORRECTED if is_corrected and fit.gls.data.predictor_errors is not None else ""
+    return CORRECTED if is_corrected and fit.data.predictor_errors is not None else ""
 
 
 def _parameter(fit: Regression) -> list[Estimate]:
@@ -118,25 +125,39 @@ def _parameter(fit: Regression) -> list[Estimate]:
 def summary(fit: Regression) -> str:
     model, kind = fit.gls.frame.settings.model, "robust" if isinstance(fit.tests, Robust) else "classical"
     opening = f"PGLS of {fit.formula} on {_sample(fit)}, by {fit.method} under {model.description}."
-    levels = listed([f"{name} with {level}" for name, level in fit.reference_levels.items()])
-    compared = f"\nThe coefficients compare each level of {levels}." if levels else ""
-    if _interacting(fit):
-        compared += f"\n{CONDITIONAL.format(listed(_interacting(fit)))}"
-    table = format_table(fit.to_frame())
     details = _describe_correction(fit), _describe_parameter(fit), _describe_error(fit)
     return paragraphs(
-        sentences(opening, *_answers(fit), *caveats(fit), *details),
-        f"Coefficients ({kind} tests and {format_percent(fit.level)} intervals)\n{table}{compared}",
-        f"Terms (type II)\n{format_table(fit.term_table())}" if _term_tests(fit) else "",
-        rests_on(fit),
+        sentences(
+            opening, *answers(fit, partial(_describe_effect, level=fit.level)), *caveats(fit), *details
+        ),
+        tables(fit, kind),
         f"σ² = {fit.sigma2:.4g}, R² = {fit.rsquared:z.3f} (adjusted {fit.rsquared_adj:z.3f}), log L = "
         f"{fit.llf:.3f}, AIC = {fit.aic:.2f}, AICc = {fit.aicc:.2f}",
     )
 
 
-def _answers(fit: Regression) -> list[str]:
+def tables(fit: LinearModel, kind: str) -> str:
+    """The coefficients, the terms, and what their tests rest on."""
+    levels = listed([f"{name} with {level}" for name, level in fit.reference_levels.items()])
+    compared = f"\nThe coefficients compare each level of {levels}." if levels else ""
+    if _interacting(fit):
+        compared += f"\n{CONDITIONAL.format(listed(_interacting(fit)))}"
+    table = format_table(fit.to_frame())
+    return paragraphs(
+        f"Coefficients ({kind} tests and {format_percent(fit.level)} intervals)\n{table}{compared}",
+        f"Terms (type II)\n{format_table(fit.term_table())}" if term_tests(fit) else "",
+        rests_on(fit),
+    )
+
+
+def _describe_effect(term: str, effect: Coefficient, level: float) -> str:
+    what = effect.label.removeprefix("The ").replace(f" on {term}", "", 1)
+    return f"the {what} is {effect.text(level)}"
+
+
+def answers(fit: LinearModel, describe: Callable[[str, Coefficient], str]) -> list[str]:
     """A sentence for each of the first few terms, and for the slopes within species."""
-    data, found, answers = fit.gls.data, coefficients(fit), []
+    data, found, said = fit.data, labelled_coefficients(fit, ""), []
     for name, (before, own) in list(fit.nested.items())[:MOST_FINDINGS]:
         test = fit.term_tests[name]
         opening = (
@@ -145,12 +166,11 @@ def _answers(fit: Regression) -> list[str]:
         if test.df_resid < 1:
             continue
         if is_coefficient(before, own, data.n_terms):
-            what = found[own[0]].label.removeprefix("The ").replace(f" on {name}", "", 1)
-            answers.append(f"{opening}: the {what} is {found[own[0]].text(fit.level)}.")
+            said.append(f"{opening}: {describe(name, found[own[0]])}.")
         else:
-            answers.append(f"{opening} ({format_p(test.pvalue)}).")
+            said.append(f"{opening} ({format_p(test.pvalue)}).")
     within = found[data.n_terms - data.n_within :][:MOST_FINDINGS]
-    return answers + [f"{each.label} is {each.text(fit.level)}." for each in within]
+    return said + [f"{each.label} is {each.text(fit.level)}." for each in within]
 
 
 def _describe_parameter(fit: Regression) -> str:
@@ -186,8 +206,8 @@ def references(model: Model) -> tuple[str, ...]:
 
 
 def _sample(fit: Regression) -> str:
-    species = f"{fit.gls.data.n_species:,} species"
-    return species if fit.gls.data.n_species == fit.nobs else f"{fit.nobs:,} individuals of {species}"
+    species = f"{fit.data.n_species:,} species"
+    return species if fit.data.n_species == fit.nobs else f"{fit.nobs:,} individuals of {species}"
 
 
 def _describe_error(fit: Regression) -> str:

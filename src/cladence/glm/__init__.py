@@ -1,0 +1,1 @@
+"""Logistic and Poisson regression on a phylogeny. docs/pglm.md gives the method."""

@@ -1,0 +1,198 @@
+"""Estimating equations on a tree, solved as a run of weighted regressions of a working response.
+
+That response is η + (y - μ) / v, for a species with linear predictor η, mean μ and variance v. Its working
+covariance is a share λ of Brownian motion, and 1 - λ of each species' own noise, which goes as 1 / v.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from cladence.base.arrays import Floats, Ints
+from cladence.base.errors import InputError
+from cladence.engine.axis import FIXED_AT_ZERO
+from cladence.engine.scalar import observe, smooth, upward
+from cladence.gaussian.branch_scores import BranchScores
+from cladence.gaussian.gls import Data, Frame, Gls
+from cladence.gaussian.layout import Layout, lay_out
+from cladence.gaussian.likelihood import deviance_of
+from cladence.gaussian.reweighting import lengthening
+from cladence.gaussian.robust import constant_first, is_constant
+from cladence.gaussian.settings import Settings
+from cladence.gaussian.triangles import inverse, triangle_of
+from cladence.glm.families import POISSON, Family
+
+# The values of λ that are tried, evenly spaced on the logit scale, and the rise in deviance that is allowed.
+SHARES, CAUTION = special.expit(np.arange(-5, 13.1, 2 / 3)), 1.0
+# The species that are added for each coefficient, spread over all the rows, with the mean response.
+PSEUDO_SPECIES = 0.5
+LEAST_VARIANCE = 1e-6
+ROUNDS, ROUGHLY, EXACTLY = 2, 1e-3, 1e-8
+MOST_STEPS, MEMORY = 100, 3
+
+
+class Working(NamedTuple):
+    """The working response at one linear predictor, and each species' variance v."""
+
+    response: Floats
+    variance: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Equations:
+    """A regression's data and its working covariance.
+
+    Attributes:
+        response: The data's, softened so that every estimate is finite.
+        share: λ.
+        added: The variance by which each branch of the layout is lengthened, to limit its leverage.
+    """
+
+    data: Data
+    family: Family
+    offset: Floats
+    response: Floats
+    layout: Layout
+    added: Floats
+    share: float = 0.5
+
+    @property
+    def design(self) -> Floats:
+        return self.data.values[:, :-1]
+
+    @cached_property
+    def nodes(self) -> Ints:
+        """The origin, and then the species."""
+        return np.concatenate(([0], self.layout.observed))
+
+    def working(self, linear: Floats) -> Working:
+        mean = self.family.mean(linear + self.offset)
+        variance = np.maximum(self.family.variance(mean), LEAST_VARIANCE)
+        return Working(linear + (self.response - mean) / variance, variance)
+
+    def evolved(self, share: float) -> Floats:
+        return self.layout.lengths * (share / self.layout.height) + self.added
+
+    def noise(self, working: Working, share: float) -> Floats:
+        return np.asarray((1 - share) * working.variance.mean() / working.variance)
+
+    def branch_variances(self, working: Working) -> Floats:
+        variance = self.evolved(self.share)
+        variance[self.layout.observed] += self.noise(working, self.share)
+        return variance
+
+    def columns(self, design: Floats, working: Working) -> Floats:
+        """A row for each of the `nodes`."""
+        columns = np.zeros((len(design) + 1, design.shape[1] + 1))
+        columns[1:, :-1], columns[1:, -1] = design, working.response
+        return columns
+
+    def whiten(self, columns: Floats, working: Working, share: float) -> tuple[Floats, float]:
+        """R with RᵀR = columnsᵀV⁻¹columns, and ln|V|."""
+        parent, noise = self.layout.parent, np.concatenate(([0], self.noise(working, share)))
+        messages = observe(len(parent), self.nodes, columns, noise)
+        up = upward(parent, self.evolved(share), *messages, np.empty_like(columns))
+        return triangle_of(up.contrasts), up.log_det
+
+    def regression(self, linear: Floats) -> Gls:
+        """The weighted regression of the working response on the whole design."""
+        working = self.working(linear)
+        triangle = self.whiten(self.columns(self.design, working), working, self.share)[0]
+        frame = Frame(Settings(method="REML"), self.layout, FIXED_AT_ZERO)
+        scale, variance = _scale(triangle, len(linear)), self.branch_variances(working)
+        data, weights = self.data.with_response(working.response), np.ones(len(linear))
+        return Gls(data, frame, 0.0, False, np.nan, triangle, scale, np.nan, np.nan, variance, weights)
+
+    def solve(self, design: Floats, start: Floats | None = None, tolerance: float = EXACTLY) -> Floats | None:
+        """The linear predictor at the root of the equations for a design, if one is found."""
+        start = self.family.start(self.response, self.offset) if start is None else start
+        return fixed_point(lambda linear: self._step(design, linear), start, tolerance)
+
+    def _step(self, design: Floats, linear: Floats) -> Floats:
+        working = self.working(linear)
+        triangle = self.whiten(self.columns(design, working), working, self.share)[0]
+        line = design @ (inverse(triangle[:-1, :-1]) @ triangle[:-1, -1])
+        if self.family is not POISSON:
+            return line
+        # A count is expanded about its own lineage's mean, and is taken to tell no more of that than a
+        # Poisson count would: otherwise a zero would draw it down without end.
+        least = 1 / (working.variance * _scale(triangle, len(linear)))
+        noise = np.concatenate(([0], np.maximum(self.noise(working, self.share), least)))
+        residuals = np.concatenate(([0], working.response - line))[:, None].copy()
+        down = smooth(self.layout.parent, self.evolved(self.share), self.nodes, residuals, noise)[1]
+        return np.asarray(line + down.mean[self.layout.observed, 0])
+
+    def with_best_share(self, linear: Floats) -> Equations:
+        """λ by REML, moved towards Brownian motion: too little resemblance makes a test too bold."""
+        working = self.working(linear)
+        columns = self.columns(self.design, working)
+        deviances = np.array(
+            [deviance_of(*self.whiten(columns, working, share), len(linear), True, True) for share in SHARES]
+        )
+        best = int(deviances.argmin())
+        rise = np.maximum.accumulate(deviances[best:]) - deviances[best]
+        return replace(self, share=float(np.interp(CAUTION, rise, SHARES[best:])))
+
+    def with_limited_leverage(self, linear: Floats) -> Equations:
+        if is_constant(self.data):
+            return self
+        working, (change, n_constants) = self.working(linear), constant_first(self.design)
+        columns = self.columns(self.design, working) @ change
+
+        def score(variance: Floats) -> BranchScores:
+            return BranchScores(self.layout, variance, columns, bool(n_constants))
+
+        variance, n_slopes = self.branch_variances(working), self.data.n_terms - n_constants
+        return replace(self, added=lengthening(self.data, self.layout, variance, score, n_slopes))
+
+
+def _scale(triangle: Floats, n_rows: int) -> float:
+    return max(float(triangle[-1, -1]) ** 2 / (n_rows - len(triangle) + 1), 1e-300)
+
+
+def fit_equations(data: Data, family: Family, offset: Floats) -> tuple[Equations, Floats]:
+    """Choose the working covariance and solve. Returns the linear predictor too, without the offset."""
+    layout, share = lay_out(data.tree), PSEUDO_SPECIES * data.n_terms / len(data.values)
+    response = family.softened(data.values[:, -1], offset, share)
+    equations = Equations(data, family, offset, response, layout, np.zeros(len(layout.parent)))
+    linear = family.start(response, offset)
+    for _ in range(ROUNDS):
+        equations, linear = _solved(equations.with_best_share(linear), linear, ROUGHLY)
+    return _solved(equations.with_best_share(linear).with_limited_leverage(linear), linear, EXACTLY)
+
+
+def _solved(equations: Equations, start: Floats, tolerance: float) -> tuple[Equations, Floats]:
+    """Near λ = 1 the equations may have no root. They always have one at 0, as an ordinary regression."""
+    while (linear := equations.solve(equations.design, start, tolerance)) is None:
+        if equations.share < SHARES[0]:
+            raise InputError("The fit did not converge. Try fewer terms, or take logs of skewed predictors.")
+        equations = replace(equations, share=float(special.expit(special.logit(equations.share) - 2)))
+    return equations, linear
+
+
+def fixed_point(step: Callable[[Floats], Floats], start: Floats, tolerance: float) -> Floats | None:
+    """Anderson's acceleration, which also settles an iteration that would swing from side to side."""
+    point, targets, moves = start, [], []
+    for _ in range(MOST_STEPS):
+        target = step(point)
+        move = target - point
+        size = abs(move).max()
+        if not np.isfinite(size):
+            return None
+        if size < tolerance * (1 + abs(point).max()):
+            return target
+        targets, moves = [*targets[-MEMORY:], target], [*moves[-MEMORY:], move]
+        if len(moves) > 1:
+            changes = np.diff(moves, axis=0)
+            weights = np.linalg.lstsq(changes @ changes.T, changes @ move, rcond=1e-10)[0]
+            leap = move - weights @ np.diff(targets, axis=0)
+            # A leap against the plain step heads for a near miss, or for a root that repels.
+            move, targets, moves = (leap, targets, moves) if leap @ move > 0 else (move, [target], [move])
+        point = point + move / max(1, abs(move).max() / max(2, abs(point).max() / 4))
+    return None
