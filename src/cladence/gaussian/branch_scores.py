@@ -33,6 +33,8 @@ class BranchScores:
         nodes = np.concatenate(([0], layout.observed))
         up, down = smooth(layout.parent, variance, nodes, columns, np.zeros(len(nodes)))
         self.triangle = triangle_of(up.contrasts)
+        # Discrete data can be fitted exactly, and the other columns still need the inverse.
+        self.triangle[-1, -1] = self.triangle[-1, -1] or 1e-100
         gaps, spread = down.gap @ inverse(self.triangle), down.gap_variance
         precision = np.divide(1, spread, out=np.zeros(len(spread)), where=spread > 0)
         free = 1 - gaps[:, 0] ** 2 * precision if has_constant else np.ones(len(spread))

@@ -6,6 +6,7 @@ covariance is a share λ of Brownian motion, and 1 - λ of each species' own noi
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -32,7 +33,7 @@ from cladence.glm.families import POISSON, Family
 SHARES, CAUTION = special.expit(np.arange(-5, 13.1, 2 / 3)), 1.0
 # The species that are added for each coefficient, spread over all the rows, with the mean response.
 PSEUDO_SPECIES = 0.5
-LEAST_VARIANCE = 1e-6
+LEAST_VARIANCE, LEAST_RESIDUAL = 1e-6, 1e-6
 ROUNDS, ROUGHLY, EXACTLY = 2, 1e-3, 1e-8
 MOST_STEPS, MEMORY = 100, 3
 
@@ -98,7 +99,10 @@ class Equations:
         parent, noise = self.layout.parent, np.concatenate(([0], self.noise(working, share)))
         messages = observe(len(parent), self.nodes, columns, noise)
         up = upward(parent, self.evolved(share), *messages, np.empty_like(columns))
-        return triangle_of(up.contrasts), up.log_det
+        triangle = triangle_of(up.contrasts)
+        # If the design explains everything, λ is chosen for the response itself, and not for rounding errors.
+        triangle[-1, -1] = math.hypot(triangle[-1, -1], LEAST_RESIDUAL * math.hypot(*triangle[:, -1]), 1e-100)
+        return triangle, up.log_det
 
     def regression(self, linear: Floats) -> Gls:
         """The weighted regression of the working response on the whole design."""
@@ -153,7 +157,7 @@ class Equations:
 
 
 def _scale(triangle: Floats, n_rows: int) -> float:
-    return max(float(triangle[-1, -1]) ** 2 / (n_rows - len(triangle) + 1), 1e-300)
+    return float(triangle[-1, -1]) ** 2 / (n_rows - len(triangle) + 1)
 
 
 def fit_equations(data: Data, family: Family, offset: Floats) -> tuple[Equations, Floats]:

@@ -40,7 +40,7 @@ class Binomial:
         if len(states) > 2:
             raise InputError(
                 f"Logistic regression needs a response with two states, but {name} has {len(states):,}: "
-                f"{listed(states, 5)}. Set one against the rest, as in \"{name} == '{states[-1]}' ~ …\". "
+                f"{listed(states, 3)}. A comparison makes two, as in \"diet == 'leaves' ~ mass\". "
                 'For counts, give family="poisson" (--family poisson); for measurements, use pgls.'
             )
         return codes.astype(float), states

@@ -5,6 +5,7 @@ estimate of the effect, so it works as well when the predictors separate the spe
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -16,16 +17,22 @@ from cladence.gaussian.branch_scores import BranchScores
 from cladence.gaussian.inference import Wald
 from cladence.gaussian.reweighting import Weights, counts
 from cladence.gaussian.robust import Robust, is_constant
-from cladence.glm.equations import Equations
-from cladence.glm.families import BINOMIAL
+from cladence.gaussian.triangles import inverse, triangle_of
+from cladence.glm.equations import SHARES, Equations
+from cladence.glm.families import BINOMIAL, POISSON
 from cladence.inference.distributions import t_quantile
 from cladence.inference.estimates import Estimates
 
 # The squared relative error that the few deep lineages add to a logistic effect, in units of the mean
 # squared correlation between species.
 DEEP_ERROR = 1.5
+# When states are nearly separated, the variance at the estimate says little of that at the nearer limit. It
+# counts there for no more than this many times the variance at zero.
+MOST_GROWTH = 4.0
 # The level at which an interval's limits are matched exactly.
 MATCHED = 0.95
+# Below this share of the usual scatter, a fit is as good as exact.
+EXACT = 1e-4
 
 
 def infer(equations: Equations, linear: Floats) -> Wald:
@@ -73,9 +80,10 @@ class Expansion(Robust):
     def _least_scale(self) -> float:
         """States that are separated leave residuals smaller than any binary trait can have."""
         if self.equations.family is not BINOMIAL:
-            return self._scale
+            return self.gls.scale
         response, variance = self.equations.working(self.linear)
-        return float(self._scale / min(np.mean((response - self.linear) ** 2 * variance), 1))
+        pearson = np.mean((response - self.linear) ** 2 * variance)
+        return float((self.gls.scale + EXACT / variance.mean()) / min(pearson + EXACT, 1))
 
     def effect(self, direction: Floats) -> Estimates:
         """One step from this linear predictor, with the variance that it would have were it zero."""
@@ -83,6 +91,9 @@ class Expansion(Robust):
         variance = found.se**2 + max(2 * found.skew * found.value, 0)
         # A group that shows no variation by chance would otherwise seem to be known exactly.
         least = self._least_scale * direction @ direction
+        if self.equations.family is BINOMIAL:
+            # Were the effect zero, what it explains would be scatter too.
+            least += (found.value**2 - least) / (self.gls.df_resid + 1)
         return Estimates(found.value, np.fmax(variance, least) ** 0.5, np.nan_to_num(found.df))
 
 
@@ -90,14 +101,26 @@ class ScoreTests(Expansion):
     """The expansion at the estimate, whose errors are set by the expansions at zero."""
 
     def _along(self, directions: Floats) -> Estimates:
-        value, se, df, skew = Robust._along(self, directions)
+        value, se, df, _ = Robust._along(self, directions)
         of_level, size = (directions[:, : self.n_constants] ** 2).sum(axis=1), (directions**2).sum(axis=1)
-        spare = max(_level_scale(self.equations, self.linear) - self._least_scale, 0)
-        variance = np.maximum(se**2, self._least_scale * size + spare * of_level) + self._deep * value**2
-        found = np.array([np.sqrt(variance), np.minimum(df, self._most_df), np.zeros(len(skew))])
+        variance = np.maximum.reduce([se**2, self._least_scale * size, self._of_discreteness(directions)])
+        se = np.sqrt(variance + self._deep * value**2)
+        found = np.array([se, np.minimum(df, self._most_df), np.zeros(len(se))])
         for row in np.flatnonzero((of_level <= 1e-18 * size) & (size > 0)):
             found[:, row] = self._matched(value[row], variance[row], self._test(directions[row]))
         return Estimates(value, *found)
+
+    def _of_discreteness(self, directions: Floats) -> Floats:
+        """The variance that the response must have by being whole numbers, whatever its residuals."""
+        if self.equations.family is BINOMIAL:
+            spare = max(_level_scale(self.equations, self.linear) - self._least_scale, 0)
+            of_level = (directions[:, : self.n_constants] ** 2).sum(axis=1)
+            return np.asarray(self._least_scale * (directions**2).sum(axis=1) + spare * of_level)
+        # A count whose mean is below 1 varies at least as a binary trait does.
+        mean = self.equations.working(self.linear).variance
+        weights = np.sqrt(mean / np.maximum(1 - mean, EXACT))[:, None]
+        root = triangle_of(self.equations.design @ self.root_inverse * weights)
+        return np.asarray(((directions @ inverse(root)) ** 2).sum(axis=1))
 
     def _test(self, direction: Floats) -> Estimates | None:
         null = self._without(direction)
@@ -108,30 +131,26 @@ class ScoreTests(Expansion):
         return self._fitted(self.equations.design @ (self.root_inverse @ linalg.null_space(direction[None])))
 
     def _fitted(self, design: Floats) -> Expansion | None:
-        linear = self.equations.solve(design)
-        return None if linear is None else Expansion(self.equations, linear)
+        equations = self.equations
+        if equations.family is POISSON:
+            # What was left out is now residual. Without room for it, the largest counts would take over.
+            line = equations.design @ self.gls.coefficients
+            room = np.var(line - design @ np.linalg.lstsq(design, line)[0]) / self.gls.scale
+            equations = replace(equations, share=min((equations.share + room) / (1 + room), SHARES[-1]))
+        linear = equations.solve(design)
+        return None if linear is None else Expansion(equations, linear)
 
-    def _matched(self, value: float, at_estimate: float, test: Estimates | None) -> tuple[float, ...]:
-        """The se, df and skew under which the test of zero has the score test's verdict.
-
-        The variance is taken to grow with the square of the true value, from that which gives the score
-        test's statistic to that at the estimate. Each limit of the interval has the variance that it implies.
-        """
-        if test is None:
-            return at_estimate**0.5, 0.0, 0.0
+    def _matched(self, value: float, own: float, test: Estimates | None) -> tuple[float, ...]:
+        """The se, df and skew of an estimate whose own variance is given, with the score test's verdict."""
         # Both are zero together, where their ratio is lost in rounding.
-        ratio = value / test.value if abs(test.value) > 1e-4 * test.se else 1.0
-        if not ratio > 0:
-            return at_estimate**0.5, 0.0, 0.0
-        df, size, at_zero = min(test.df, self._most_df), abs(value), (test.se * ratio) ** 2
-        square, growth = float(t_quantile(MATCHED, max(df, 1))) ** 2, max(at_estimate - at_zero, 0)
-        near = at_zero
-        if (spare := size**2 - square * at_zero) > 0:
-            limit = spare / (size**2 + np.sqrt(size**4 - (size**2 - square * growth) * spare))
-            near += growth * limit**2
-        # Beyond the estimate it grows in a straight line, which keeps the far limit finite.
-        slope = growth / max(size, at_estimate**0.5)
-        far = square * slope + np.sqrt((square * slope) ** 2 + square * (at_zero + growth))
+        ratio = 0.0 if test is None else value / test.value if abs(test.value) > 1e-4 * test.se else 1.0
+        if test is None or not ratio > 0:
+            return own**0.5, 0.0, 0.0
+        df, at_zero, deep = min(test.df, self._most_df), (test.se * ratio) ** 2, self._deep * value**2
+        square = float(t_quantile(MATCHED, max(df, 1))) ** 2
+        most = MOST_GROWTH * at_zero if self.equations.family is BINOMIAL else own
+        near = _at_near_limit(abs(value), at_zero, min(own, most) + deep, square)
+        far = _to_far_limit(abs(value), at_zero, own + deep, square)
         return near**0.5, df, -np.sign(value) * (far**2 / square - near) / (2 * far)
 
     def _joint_effect(self, before: list[int], own: list[int]) -> Estimates:
@@ -159,3 +178,22 @@ class ScoreTests(Expansion):
         pairs = tree.clade_sizes[1:] * (tree.clade_sizes[1:] - 1.0)
         squared = pairs @ (shared[1:] - shared[tree.parent[1:]]) / tree.n_tips**2
         return float(DEEP_ERROR * self.equations.share * squared)
+
+
+def _at_near_limit(size: float, at_zero: float, at_estimate: float, square: float) -> float:
+    """The variance at the limit nearer to zero, if it grows with the square of the true value.
+
+    `square` is that of the quantile. An interval that holds zero keeps the variance there, and so its test.
+    """
+    growth, spare = max(at_estimate - at_zero, 0), size**2 - square * at_zero
+    if spare <= 0:
+        return at_zero
+    share = spare / (size**2 + (size**4 - (size**2 - square * growth) * spare) ** 0.5)
+    return float(at_zero + growth * share**2)
+
+
+def _to_far_limit(size: float, at_zero: float, at_estimate: float, square: float) -> float:
+    """The distance to the other limit. Beyond the estimate, the variance grows in a straight line."""
+    at_estimate = max(at_estimate, at_zero)
+    shift = square * (at_estimate - at_zero) / max(size, at_estimate**0.5)
+    return float(shift + (shift**2 + square * at_estimate) ** 0.5)
