@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -31,11 +31,13 @@ from cladence.glm.families import POISSON, Family
 
 # The values of λ that are tried, evenly spaced on the logit scale, and the rise in deviance that is allowed.
 SHARES, CAUTION = special.expit(np.arange(-5, 13.1, 2 / 3)), 1.0
+# The excesses that are tried for counts, and the fall in deviance that any must earn.
+EXCESSES, EXCESS_PENALTY = (0.0, 0.3, 0.8, 0.99), 2.0
 # The species that are added for each coefficient, spread over all the rows, with the mean response.
 PSEUDO_SPECIES = 0.5
 LEAST_VARIANCE, LEAST_RESIDUAL = 1e-6, 1e-6
 ROUNDS, ROUGHLY, EXACTLY = 2, 1e-3, 1e-8
-MOST_STEPS, MEMORY = 100, 3
+MOST_STEPS, MEMORY = 200, 3
 
 
 class Working(NamedTuple):
@@ -52,6 +54,7 @@ class Equations:
     Attributes:
         response: The data's, softened so that every estimate is finite.
         share: λ.
+        excess: The share of the noise that does not fall as v rises, like a negative binomial's.
         added: The variance by which each branch of the layout is lengthened, to limit its leverage.
     """
 
@@ -62,6 +65,7 @@ class Equations:
     layout: Layout
     added: Floats
     share: float = 0.5
+    excess: float = 0.0
 
     @property
     def design(self) -> Floats:
@@ -81,7 +85,8 @@ class Equations:
         return self.layout.lengths * (share / self.layout.height) + self.added
 
     def noise(self, working: Working, share: float) -> Floats:
-        return np.asarray((1 - share) * working.variance.mean() / working.variance)
+        of_sampling = working.variance.mean() / working.variance
+        return np.asarray((1 - share) * (self.excess + (1 - self.excess) * of_sampling))
 
     def branch_variances(self, working: Working) -> Floats:
         variance = self.evolved(self.share)
@@ -132,16 +137,23 @@ class Equations:
         down = smooth(self.layout.parent, self.evolved(self.share), self.nodes, residuals, noise)[1]
         return np.asarray(line + down.mean[self.layout.observed, 0])
 
-    def with_best_share(self, linear: Floats) -> Equations:
-        """λ by REML, moved towards Brownian motion: too little resemblance makes a test too bold."""
+    def with_best_covariance(self, linear: Floats) -> Equations:
+        """By REML, with λ moved towards Brownian motion: too little resemblance makes a test too bold."""
         working = self.working(linear)
         columns = self.columns(self.design, working)
-        deviances = np.array(
-            [deviance_of(*self.whiten(columns, working, share), len(linear), True, True) for share in SHARES]
-        )
-        best = int(deviances.argmin())
-        rise = np.maximum.accumulate(deviances[best:]) - deviances[best]
-        return replace(self, share=float(np.interp(CAUTION, rise, SHARES[best:])))
+
+        def deviances(excess: float, shares: Floats) -> Floats:
+            whiten = partial(replace(self, excess=excess).whiten, columns, working)
+            found = [deviance_of(*whiten(share), len(linear), True, True) for share in shares]
+            return np.array(found) + EXCESS_PENALTY * (excess > 0)
+
+        excess = 0.0
+        if self.family is POISSON:
+            excess = min(EXCESSES, key=lambda each: deviances(each, SHARES[1::3]).min())
+        found = deviances(excess, SHARES)
+        best = int(found.argmin())
+        rise = np.maximum.accumulate(found[best:]) - found[best]
+        return replace(self, share=float(np.interp(CAUTION, rise, SHARES[best:])), excess=excess)
 
     def with_limited_leverage(self, linear: Floats) -> Equations:
         if is_constant(self.data):
@@ -167,8 +179,8 @@ def fit_equations(data: Data, family: Family, offset: Floats) -> tuple[Equations
     equations = Equations(data, family, offset, response, layout, np.zeros(len(layout.parent)))
     linear = family.start(response, offset)
     for _ in range(ROUNDS):
-        equations, linear = _solved(equations.with_best_share(linear), linear, ROUGHLY)
-    return _solved(equations.with_best_share(linear).with_limited_leverage(linear), linear, EXACTLY)
+        equations, linear = _solved(equations.with_best_covariance(linear), linear, ROUGHLY)
+    return _solved(equations.with_best_covariance(linear).with_limited_leverage(linear), linear, EXACTLY)
 
 
 def _solved(equations: Equations, start: Floats, tolerance: float) -> tuple[Equations, Floats]:

@@ -33,16 +33,17 @@ def predict_tips(
         return {"predicted": chance.clip(least, 1 - least), "fitted": mean}
     unexplained = design @ gls.root_inverse - down.mean[nodes, :-1]
     spread = gls.scale * (down.spread[nodes] + (unexplained**2).sum(axis=1))
-    dispersion = gls.scale * (1 - whole.share) * working.variance.mean()
-    return _counts(line + from_relatives, spread, dispersion, level) | {"fitted": mean}
+    predicted, of_noise = np.exp(line + from_relatives + spread / 2), gls.scale * (1 - whole.share)
+    dispersion = of_noise * (1 - whole.excess) * working.variance.mean()
+    dispersion += predicted * (np.expm1(spread) + np.exp(spread) * of_noise * whole.excess)
+    return {"predicted": predicted, **_count_limits(predicted, dispersion, level), "fitted": mean}
 
 
-def _counts(log_mean: Floats, spread: Floats, dispersion: float, level: float) -> dict[str, Floats]:
-    """The mean, and the limits of the negative binomial that has the count's mean and variance."""
-    mean = np.exp(log_mean + spread / 2)
-    excess = max(dispersion - 1, 1e-6) + mean * np.expm1(spread)
+def _count_limits(mean: Floats, dispersion: Floats, level: float) -> dict[str, Floats]:
+    """Those of a negative binomial whose variance is `dispersion` times its mean, or else of a Poisson."""
+    excess = np.maximum(dispersion - 1, 1e-6)
     lower, upper = (
         np.ceil(special.nbdtrik(tail, mean / excess, 1 / (1 + excess)) - 1e-9) + 0.0
         for tail in ((1 - level) / 2, (1 + level) / 2)
     )
-    return {"predicted": mean, "lower": lower, "upper": upper}
+    return {"lower": lower, "upper": upper}

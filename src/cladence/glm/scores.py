@@ -150,7 +150,7 @@ class ScoreTests(Expansion):
         square = float(t_quantile(MATCHED, max(df, 1))) ** 2
         most = MOST_GROWTH * at_zero if self.equations.family is BINOMIAL else own
         near = _at_near_limit(abs(value), at_zero, min(own, most) + deep, square)
-        far = _to_far_limit(abs(value), at_zero, own + deep, square)
+        far = _to_far_limit(abs(value), min(at_zero, near), own + deep, square)
         return near**0.5, df, -np.sign(value) * (far**2 / square - near) / (2 * far)
 
     def _joint_effect(self, before: list[int], own: list[int]) -> Estimates:
@@ -181,14 +181,14 @@ class ScoreTests(Expansion):
 
 
 def _at_near_limit(size: float, at_zero: float, at_estimate: float, square: float) -> float:
-    """The variance at the limit nearer to zero, if it grows with the square of the true value.
+    """The variance at the limit nearer to zero, if it changes with the square of the true value.
 
     `square` is that of the quantile. An interval that holds zero keeps the variance there, and so its test.
     """
-    growth, spare = max(at_estimate - at_zero, 0), size**2 - square * at_zero
+    growth, spare = at_estimate - at_zero, size**2 - square * at_zero
     if spare <= 0:
         return at_zero
-    share = spare / (size**2 + (size**4 - (size**2 - square * growth) * spare) ** 0.5)
+    share = spare / (size**2 + max(size**4 - (size**2 - square * growth) * spare, 0) ** 0.5)
     return float(at_zero + growth * share**2)
 
 
