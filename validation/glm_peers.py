@@ -1,4 +1,4 @@
-"""The methods that `pglm`'s default was chosen over, in dense algebra. Each gives the last slope's p-value."""
+"""The mixed model that `pglm`'s default is compared with, in dense algebra."""
 
 import numpy as np
 from scipy import linalg, optimize, special, stats
@@ -10,7 +10,7 @@ def _moments(family, linear):
 
 
 def mixed_model(family, shared, design, y):
-    """A Brownian random effect, with its variance by Laplace's approximation, and a Wald test."""
+    """A Brownian random effect, with its variance by Laplace's approximation, and the slope's p-value."""
     n_terms, root = design.shape[1], np.linalg.cholesky(shared + 1e-9 * np.eye(len(y)))
     penalty = np.r_[np.full(n_terms, 1e-8), np.ones(len(y))]
 

@@ -89,11 +89,17 @@ def counts(tree, rng, replicates, slope, kind="Brownian", mean=3.0, sd=0.7, shap
     return {"x": x, "y": rng.poisson(means * (rng.gamma(shape, 1 / shape, x.shape) if shape else 1))}
 
 
-def conserved_counts(tree, rng, replicates, slope):
+def conserved_counts(tree, rng, replicates, slope, mean=3.0):
     """Like clutch sizes: close relatives mostly have the same count, which has a Poisson margin."""
     x, error = _traits(tree, rng, replicates)
     quantiles = special.ndtr(error / np.sqrt(tree.depths[tree.tips]))
-    return {"x": x, "y": stats.poisson.ppf(quantiles, 3 * np.exp(slope * x))}
+    return {"x": x, "y": stats.poisson.ppf(quantiles, mean * np.exp(slope * x))}
+
+
+def rounded_counts(tree, rng, replicates, slope):
+    """A continuous trait, rounded: there is no Poisson noise at all."""
+    x, error = _traits(tree, rng, replicates)
+    return {"x": x, "y": np.round(4 * np.exp(slope * x + 0.4 * error))}
 
 
 def state_counts(tree, rng, replicates, slope, states=_clade, factors=(1, 4)):
@@ -167,6 +173,8 @@ COUNTS = {
     "mixed, rare": partial(counts, mean=0.3),
     "mixed, overdispersed": partial(counts, shape=1.0),
     "conserved": conserved_counts,
+    "conserved, rare": partial(conserved_counts, mean=0.4),
+    "rounded": rounded_counts,
     "one clade": state_counts,
     "Markov": partial(state_counts, states=partial(_chain, rate=3.0)),
     "excess zeros": partial(state_counts, states=partial(_chain, rate=10.0, share=0.7), factors=(0, 3)),

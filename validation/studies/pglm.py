@@ -26,7 +26,7 @@ EFFECTS = {
     ],
     "poisson": [
         ("mixed", 0.5), ("mixed, large", 1.5), ("negative binomial", 1.0), ("mixed, rare", 1.0),
-        ("conserved", 0.5), ("factor", 0.7),
+        ("conserved", 0.5), ("rounded", 0.3), ("factor", 0.7),
     ],
 }  # fmt: skip
 COMPARED = {

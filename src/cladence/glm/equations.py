@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +55,8 @@ class Equations:
         response: The data's, softened so that every estimate is finite.
         share: λ.
         excess: The share of the noise that does not fall as v rises, like a negative binomial's.
+        lineage_share: Counts are expanded about their own lineages' means, which this λ gives. It leaves at
+            least Poisson's noise, or zeros would draw those means down without end.
         added: The variance by which each branch of the layout is lengthened, to limit its leverage.
     """
 
@@ -66,6 +68,7 @@ class Equations:
     added: Floats
     share: float = 0.5
     excess: float = 0.0
+    lineage_share: float = 0.0
 
     @property
     def design(self) -> Floats:
@@ -127,33 +130,36 @@ class Equations:
         working = self.working(linear)
         triangle = self.whiten(self.columns(design, working), working, self.share)[0]
         line = design @ (inverse(triangle[:-1, :-1]) @ triangle[:-1, -1])
-        if self.family is not POISSON:
+        if not self.lineage_share:
             return line
-        # A count is expanded about its own lineage's mean, and is taken to tell no more of that than a
-        # Poisson count would: otherwise a zero would draw it down without end.
-        least = 1 / (working.variance * _scale(triangle, len(linear)))
-        noise = np.concatenate(([0], np.maximum(self.noise(working, self.share), least)))
+        lengths = self.layout.lengths * (self.lineage_share / self.layout.height)
+        noise = np.concatenate(([0], self.noise(working, self.lineage_share)))
         residuals = np.concatenate(([0], working.response - line))[:, None].copy()
-        down = smooth(self.layout.parent, self.evolved(self.share), self.nodes, residuals, noise)[1]
+        down = smooth(self.layout.parent, lengths, self.nodes, residuals, noise)[1]
         return np.asarray(line + down.mean[self.layout.observed, 0])
 
     def with_best_covariance(self, linear: Floats) -> Equations:
         """By REML, with λ moved towards Brownian motion: too little resemblance makes a test too bold."""
-        working = self.working(linear)
-        columns = self.columns(self.design, working)
-
-        def deviances(excess: float, shares: Floats) -> Floats:
-            whiten = partial(replace(self, excess=excess).whiten, columns, working)
-            found = [deviance_of(*whiten(share), len(linear), True, True) for share in shares]
-            return np.array(found) + EXCESS_PENALTY * (excess > 0)
-
-        excess = 0.0
+        working, chosen = self.working(linear), self
         if self.family is POISSON:
-            excess = min(EXCESSES, key=lambda each: deviances(each, SHARES[1::3]).min())
-        found = deviances(excess, SHARES)
-        best = int(found.argmin())
-        rise = np.maximum.accumulate(found[best:]) - found[best]
-        return replace(self, share=float(np.interp(CAUTION, rise, SHARES[best:])), excess=excess)
+            tried = [replace(self, excess=excess) for excess in EXCESSES]
+            chosen = min(tried, key=lambda each: each._deviances(working, SHARES[1::3])[1].min())
+        free, as_counts = chosen._deviances(working, SHARES)
+        if self.family is POISSON:
+            chosen = replace(chosen, lineage_share=float(SHARES[as_counts.argmin()]))
+        best = int(free.argmin())
+        rise = np.maximum.accumulate(free[best:]) - free[best]
+        return replace(chosen, share=float(np.interp(CAUTION, rise, SHARES[best:])))
+
+    def _deviances(self, working: Working, shares: Floats) -> tuple[Floats, Floats]:
+        """REML's at each λ: with a free scale, and with one that leaves at least Poisson's noise."""
+        columns, n_rows = self.columns(self.design, working), len(self.response)
+        fits = [self.whiten(columns, working, share) for share in shares]
+        free = np.array([deviance_of(*each, n_rows, True, True) for each in fits])
+        scales = np.array([_scale(triangle, n_rows) for triangle, _ in fits])
+        dispersion = np.minimum(scales * (1 - shares) * (1 - self.excess) * working.variance.mean(), 1)
+        cost = (n_rows - self.data.n_terms) * (dispersion - 1 - np.log(dispersion))
+        return free, free + cost + EXCESS_PENALTY * (self.excess > 0)
 
     def with_limited_leverage(self, linear: Floats) -> Equations:
         if is_constant(self.data):
@@ -194,7 +200,9 @@ def _solved(equations: Equations, start: Floats, tolerance: float) -> tuple[Equa
 
 def fixed_point(step: Callable[[Floats], Floats], start: Floats, tolerance: float) -> Floats | None:
     """Anderson's acceleration, which also settles an iteration that would swing from side to side."""
-    point, targets, moves = start, [], []
+    targets: list[Floats] = []
+    moves: list[Floats] = []
+    point = start
     for _ in range(MOST_STEPS):
         target = step(point)
         move = target - point

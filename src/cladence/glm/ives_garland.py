@@ -82,7 +82,7 @@ class IvesGarland:
 
     def tests(self) -> Wald:
         try:
-            root = np.linalg.cholesky(self.information).T
+            root = np.asarray(np.linalg.cholesky(self.information).T, float)
         except np.linalg.LinAlgError:
             raise InputError("The states are separated, so maximum likelihood has no estimate.") from None
         return Wald(root, root @ self.coefficients, 1.0, NORMAL_DF)

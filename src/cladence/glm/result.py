@@ -73,6 +73,6 @@ class PglmResult(Glm):
         panel = fit_panel(self, response=response)
         shown = f"The fitted curve and its {format_percent(self.level)} band"
         if panel.groups[0].band is None:
-            shown = "Species average the line if the fit is right"
+            shown = "On the line, the response equals its fitted value"
         title = f"{shown}{', at an offset of 0' if offset.any() else ''}."
         return plot_curves(panel._replace(y_label=label, title=title), self.level)

@@ -14,6 +14,7 @@ from scipy import linalg
 from cladence.base.arrays import Floats
 from cladence.engine.parsimony import fewest_changes
 from cladence.gaussian.branch_scores import BranchScores
+from cladence.gaussian.gls import Gls
 from cladence.gaussian.inference import Wald
 from cladence.gaussian.reweighting import Weights, counts
 from cladence.gaussian.robust import Robust, is_constant
@@ -39,7 +40,7 @@ def infer(equations: Equations, linear: Floats) -> Wald:
     if not is_constant(equations.data):
         return ScoreTests(equations, linear)
     gls = equations.regression(linear)
-    scale = max(gls.scale, _level_scale(equations, linear))
+    scale = _level_scale(equations, linear, gls)
     return Wald(gls.triangle[:-1, :-1], gls.triangle[:-1, -1], scale, min(gls.df_resid, _most_df(equations)))
 
 
@@ -54,9 +55,9 @@ def _most_df(equations: Equations) -> float:
     return (response_changes(equations) - 1) ** 2 if equations.family is BINOMIAL else np.inf
 
 
-def _level_scale(equations: Equations, linear: Floats) -> float:
-    """A binary trait that seldom changes has small contrasts, and its whole variance all the same."""
-    return float(1 / equations.working(linear).variance.mean()) if equations.family is BINOMIAL else 0.0
+def _level_scale(equations: Equations, linear: Floats, gls: Gls) -> float:
+    """A binary trait's whole variance follows from its mean, however seldom or often it changes."""
+    return float(1 / equations.working(linear).variance.mean()) if equations.family is BINOMIAL else gls.scale
 
 
 class Expansion(Robust):
@@ -103,20 +104,18 @@ class ScoreTests(Expansion):
     def _along(self, directions: Floats) -> Estimates:
         value, se, df, _ = Robust._along(self, directions)
         of_level, size = (directions[:, : self.n_constants] ** 2).sum(axis=1), (directions**2).sum(axis=1)
-        variance = np.maximum.reduce([se**2, self._least_scale * size, self._of_discreteness(directions)])
+        variance = np.maximum(se**2 - self._scale * of_level, self._least_scale * (size - of_level))
+        variance += _level_scale(self.equations, self.linear, self.gls) * of_level
+        if self.equations.family is POISSON:
+            variance = np.maximum(variance, self._of_small_counts(directions))
         se = np.sqrt(variance + self._deep * value**2)
         found = np.array([se, np.minimum(df, self._most_df), np.zeros(len(se))])
         for row in np.flatnonzero((of_level <= 1e-18 * size) & (size > 0)):
             found[:, row] = self._matched(value[row], variance[row], self._test(directions[row]))
         return Estimates(value, *found)
 
-    def _of_discreteness(self, directions: Floats) -> Floats:
-        """The variance that the response must have by being whole numbers, whatever its residuals."""
-        if self.equations.family is BINOMIAL:
-            spare = max(_level_scale(self.equations, self.linear) - self._least_scale, 0)
-            of_level = (directions[:, : self.n_constants] ** 2).sum(axis=1)
-            return np.asarray(self._least_scale * (directions**2).sum(axis=1) + spare * of_level)
-        # A count whose mean is below 1 varies at least as a binary trait does.
+    def _of_small_counts(self, directions: Floats) -> Floats:
+        """The least variance: a count whose mean is below 1 varies as much as a binary trait, or more."""
         mean = self.equations.working(self.linear).variance
         weights = np.sqrt(mean / np.maximum(1 - mean, EXACT))[:, None]
         root = triangle_of(self.equations.design @ self.root_inverse * weights)
@@ -136,7 +135,10 @@ class ScoreTests(Expansion):
             # What was left out is now residual. Without room for it, the largest counts would take over.
             line = equations.design @ self.gls.coefficients
             room = np.var(line - design @ np.linalg.lstsq(design, line)[0]) / self.gls.scale
-            equations = replace(equations, share=min((equations.share + room) / (1 + room), SHARES[-1]))
+            shares = np.minimum(
+                (room + np.array([equations.share, equations.lineage_share])) / (1 + room), SHARES[-1]
+            )
+            equations = replace(equations, share=shares[0], lineage_share=shares[1])
         linear = equations.solve(design)
         return None if linear is None else Expansion(equations, linear)
 

@@ -1,5 +1,6 @@
 """Binary traits and counts that depend on predictors, with errors that evolve along a tree."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
@@ -93,7 +94,7 @@ def simulate_response(
 
 def _in_order(coefficients: Mapping[str, float], names: tuple[str, ...]) -> Floats:
     given = dict(coefficients) if isinstance(coefficients, Mapping | pd.Series) else {}
-    if set(given) != set(names) or not all(isinstance(x, Real) and np.isfinite(x) for x in given.values()):
+    if set(given) != set(names) or not all(isinstance(x, Real) and math.isfinite(x) for x in given.values()):
         raise InputError(f"Give a finite number for each of these coefficients, by name: {listed(names)}.")
     return np.array([given[name] for name in names], float)
 
