@@ -8,6 +8,7 @@ from scipy import special
 import cladence
 from cladence import InputError, Tree
 from cladence.glm.equations import fixed_point
+from cladence.glm.separation import is_separated
 from tests.glm.dense_equations import Dense
 from tests.support import brownian_covariance, brownian_trait, random_tree, reference_data, shuffled
 
@@ -269,3 +270,12 @@ def test_the_command_pools_a_sample_of_trees(cli, files):
     files[0].write_text(f"{TREE.to_newick()}\n{other.to_newick()}\n")
     done = cli("pglm", *files, "b ~ x", "--workers", 1)
     assert done.status == 0 and "in log odds" in done.out
+
+
+def test_one_species_among_thousands_decides_whether_states_are_separated():
+    x = np.linspace(-1, 1, 5000)
+    design, y = np.column_stack((np.ones(5000), x)), (x > 0.3).astype(float)
+    assert is_separated(design, y, True) and not is_separated(design, y, False)
+    y[3200] = 1
+    assert not is_separated(design, y, True)
+    assert is_separated(np.column_stack((design, x == -1)), y, True)

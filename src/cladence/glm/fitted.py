@@ -89,14 +89,9 @@ class Glm(LinearModel):
     @cached_property
     def separated(self) -> bool:
         """Whether the predictors tell some species' responses with certainty, so that ML would not end."""
-        from scipy.optimize import linprog
+        from cladence.glm.separation import is_separated
 
-        design, response = np.linalg.qr(self.data.values[:, :-1])[0], self.data.values[:, -1]
-        # Sought: a change in the line that suits some species better and none worse.
-        rows = design * np.where(response > 0, 1, -1)[:, None] * self.nobs**0.5
-        is_held = (response > 0) & (self.kind is POISSON)
-        rows = np.unique(np.concatenate((rows, -rows[is_held])), axis=0)
-        return bool(linprog(-rows.sum(axis=0), -rows, np.zeros(len(rows)), bounds=(-1, 1)).fun < -1e-4)
+        return is_separated(self.data.values[:, :-1], self.data.values[:, -1], self.kind is BINOMIAL)
 
     @property
     def ratio_name(self) -> str:

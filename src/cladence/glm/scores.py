@@ -135,10 +135,9 @@ class ScoreTests(Expansion):
             # What was left out is now residual. Without room for it, the largest counts would take over.
             line = equations.design @ self.gls.coefficients
             room = np.var(line - design @ np.linalg.lstsq(design, line)[0]) / self.gls.scale
-            shares = np.minimum(
-                (room + np.array([equations.share, equations.lineage_share])) / (1 + room), SHARES[-1]
-            )
-            equations = replace(equations, share=shares[0], lineage_share=shares[1])
+            shares = equations.share, equations.lineage_share
+            share, of_lineages = (min((each + room) / (1 + room), SHARES[-1]) for each in shares)
+            equations = replace(equations, share=share, lineage_share=of_lineages)
         linear = equations.solve(design)
         return None if linear is None else Expansion(equations, linear)
 

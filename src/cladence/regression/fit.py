@@ -173,24 +173,24 @@ def _observations(matching: Matching, individuals: bool) -> tuple[Ints, Ints | N
 
 
 def _shared_response(formulas: Sequence[Formula], table: pd.DataFrame, rows: Ints) -> tuple[str, Floats]:
-    _refuse_two_states(formulas[0], table, rows)
-    (name, values), *others = (build_response(formula, table, rows) for formula in formulas)
-    for other_name, other_values in others:
+    try:
+        name, values = build_response(formulas[0], table, rows)
+        require_continuous(name, values)
+    except InputError:
+        _refuse_two_states(formulas[0], table, rows)
+        raise
+    for other_name, other_values in (build_response(formula, table, rows) for formula in formulas[1:]):
         if not np.array_equal(values, other_values):
             raise InputError(f"AICc cannot compare models of different responses, {name} and {other_name}.")
-    require_continuous(name, values)
     return name, values
 
 
 def _refuse_two_states(formula: Formula, table: pd.DataFrame, rows: Ints) -> None:
-    # A glance at the first rows rules most responses out without sorting them.
-    if len(response_levels(formula, table, rows[:10])[0]) > 2:
-        return
     if len(levels := response_levels(formula, table, rows)[0]) == 2:
         raise InputError(
             f"{formula.response} has only two values, {' and '.join(levels)}, so it cannot be fitted as a "
             "continuous trait. Use pglm (cladence pglm), which is phylogenetic logistic regression."
-        )
+        ) from None
 
 
 def _error_columns(given: Mapping[str, str] | None, table: pd.DataFrame, inference: str) -> dict[str, str]:
