@@ -73,15 +73,8 @@ def null_cell(family, kind, shape, n_tips):
     pvalues = slopes("pglm null", family, kind, 0.0, n_tips, DATASETS, shape)[1]
     name = "held out" if kind in uneven.HELD_OUT or shape != "pure birth" else "other"
     cell = {"family": family, "kind": kind, "tree": shape, "species": n_tips}
-    rates = {
-        "rejected": 100 - 100 * np.mean(pvalues >= 0.05),
-        "rejected at 1%": 100 * np.mean(pvalues < 0.01),
-    }
-    return cell | {
-        "set": "plain" if kind in PLAIN else name,
-        **rates,
-        "refused": 100 * np.isnan(pvalues).mean(),
-    }
+    rates = {"rejected": 100 - 100 * np.mean(pvalues >= 0.05), "refused": 100 * np.isnan(pvalues).mean()}
+    return cell | {"set": "plain" if kind in PLAIN else name} | rates
 
 
 def effect_cell(family, kind, slope, n_tips):

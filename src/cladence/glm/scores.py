@@ -24,9 +24,9 @@ from cladence.glm.families import BINOMIAL, POISSON
 from cladence.inference.distributions import t_quantile
 from cladence.inference.estimates import Estimates
 
-# The squared relative error that the few deep lineages add to a logistic effect, in units of the mean
-# squared correlation between species.
-DEEP_ERROR = 1.5
+# The squared relative error that the few deep lineages add to an effect, in units of the mean squared
+# correlation between species.
+DEEP_FOR_ODDS, DEEP_FOR_RATES = 1.5, 1.0
 # When states are nearly separated, the variance at the estimate says little of that at the nearer limit. It
 # counts there for no more than this many times the variance at zero.
 MOST_GROWTH = 4.0
@@ -108,7 +108,8 @@ class ScoreTests(Expansion):
         variance += _level_scale(self.equations, self.linear, self.gls) * of_level
         if self.equations.family is POISSON:
             variance = np.maximum(variance, self._of_small_counts(directions))
-        se = np.sqrt(variance + self._deep * value**2)
+        # Log odds are scaled as a whole, level and all.
+        se = np.sqrt(variance + self._deep * value**2 * (self.equations.family is BINOMIAL))
         found = np.array([se, np.minimum(df, self._most_df), np.zeros(len(se))])
         for row in np.flatnonzero((of_level <= 1e-18 * size) & (size > 0)):
             found[:, row] = self._matched(value[row], variance[row], self._test(directions[row]))
@@ -171,14 +172,20 @@ class ScoreTests(Expansion):
 
     @cached_property
     def _deep(self) -> float:
-        """An odds ratio shrinks with the variance among clades, of which a tree holds few replicates."""
-        if self.equations.family is not BINOMIAL:
-            return 0.0
-        tree = self.equations.data.tree
+        """The squared relative error that comes of a tree's few deep lineages.
+
+        An odds ratio depends on the variance among them. So does a rate ratio, as far as a count's own
+        scatter is inherited, and not Poisson noise or a factor on the mean.
+        """
+        equations, tree = self.equations, self.equations.data.tree
         shared = (tree.depths / tree.height) ** 2
         pairs = tree.clade_sizes[1:] * (tree.clade_sizes[1:] - 1.0)
-        squared = pairs @ (shared[1:] - shared[tree.parent[1:]]) / tree.n_tips**2
-        return float(DEEP_ERROR * self.equations.share * squared)
+        squared = equations.share * pairs @ (shared[1:] - shared[tree.parent[1:]]) / tree.n_tips**2
+        if equations.family is BINOMIAL:
+            return float(DEEP_FOR_ODDS * squared)
+        mean = equations.working(self.linear).variance.mean()
+        inherited = max(1 - self.gls.scale * (1 - equations.share) * mean, 0)
+        return float(DEEP_FOR_RATES * squared * inherited / max(self.gls.scale * mean, 1) ** 2)
 
 
 def _at_near_limit(size: float, at_zero: float, at_estimate: float, square: float) -> float:
