@@ -37,8 +37,8 @@ ROBUST = (
 )
 WALD = "Coefficients and terms were tested by Wald tests, which assume the model."
 ASSUMED = (
-    "These tests assume Ives and Garland's model, and find too many associations when rates are uneven or "
-    "the trait seldom changes. Those of the default method hold."
+    "These tests assume Ives and Garland's model, and can take one change that two traits share for an "
+    "association. Those of the default method do not."
 )
 SEPARATED = "The predictors separate {}, so the data set no limit to how strong that effect is. "
 AFTER_SEPARATION = {
