@@ -7,7 +7,7 @@ covariance is a share λ of Brownian motion, and 1 - λ of each species' own noi
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -102,20 +102,28 @@ class Equations:
         columns[1:, :-1], columns[1:, -1] = design, working.response
         return columns
 
-    def whiten(self, columns: Floats, working: Working, share: float) -> tuple[Floats, float]:
-        """R with RᵀR = columnsᵀV⁻¹columns, and ln|V|."""
-        parent, noise = self.layout.parent, np.concatenate(([0], self.noise(working, share)))
-        messages = observe(len(parent), self.nodes, columns, noise)
-        up = upward(parent, self.evolved(share), *messages, np.empty_like(columns))
-        triangle = triangle_of(up.contrasts)
-        # If the design explains everything, λ is chosen for the response itself, and not for rounding errors.
-        triangle[-1, -1] = math.hypot(triangle[-1, -1], LEAST_RESIDUAL * math.hypot(*triangle[:, -1]), 1e-100)
-        return triangle, up.log_det
+    def whiten(
+        self, design: Floats, working: Working, shares: Iterable[float]
+    ) -> Iterator[tuple[Floats, float]]:
+        """For each λ: R with RᵀR = [X z]ᵀV⁻¹[X z], and ln|V|."""
+        parent, columns = self.layout.parent, self.columns(design, working)
+        # A pass leaves the species' own values as they are, so the passes share their work space.
+        mean, unseen = observe(len(parent), self.nodes, columns, np.zeros(len(columns)))
+        spread = np.empty(len(parent))
+        for share in shares:
+            spread[:] = unseen
+            spread[self.layout.observed] = self.noise(working, share)
+            up = upward(parent, self.evolved(share), mean, spread, columns)
+            triangle = triangle_of(up.contrasts)
+            # If the design explains everything, λ is chosen for the response, and not for rounding errors.
+            least = LEAST_RESIDUAL * math.hypot(*triangle[:, -1])
+            triangle[-1, -1] = math.hypot(triangle[-1, -1], least, 1e-100)
+            yield triangle, up.log_det
 
     def regression(self, linear: Floats) -> Gls:
         """The weighted regression of the working response on the whole design."""
         working = self.working(linear)
-        triangle = self.whiten(self.columns(self.design, working), working, self.share)[0]
+        ((triangle, _),) = self.whiten(self.design, working, [self.share])
         frame = Frame(Settings(method="REML"), self.layout, FIXED_AT_ZERO)
         scale, variance = _scale(triangle, len(linear)), self.branch_variances(working)
         data, weights = self.data.with_response(working.response), np.ones(len(linear))
@@ -128,7 +136,7 @@ class Equations:
 
     def _step(self, design: Floats, linear: Floats) -> Floats:
         working = self.working(linear)
-        triangle = self.whiten(self.columns(design, working), working, self.share)[0]
+        ((triangle, _),) = self.whiten(design, working, [self.share])
         line = design @ (inverse(triangle[:-1, :-1]) @ triangle[:-1, -1])
         if not self.lineage_share:
             return line
@@ -153,8 +161,7 @@ class Equations:
 
     def _deviances(self, working: Working, shares: Floats) -> tuple[Floats, Floats]:
         """REML's at each λ: with a free scale, and with one that leaves at least Poisson's noise."""
-        columns, n_rows = self.columns(self.design, working), len(self.response)
-        fits = [self.whiten(columns, working, share) for share in shares]
+        fits, n_rows = list(self.whiten(self.design, working, shares)), len(self.response)
         free = np.array([deviance_of(*each, n_rows, True, True) for each in fits])
         scales = np.array([_scale(triangle, n_rows) for triangle, _ in fits])
         dispersion = np.minimum(scales * (1 - shares) * (1 - self.excess) * working.variance.mean(), 1)
