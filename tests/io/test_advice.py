@@ -32,6 +32,7 @@ SHOWN_BY = {
     "speed/": ["shifts"],
     "simulation/": ["simulate"],
     "traits/": ["signal"],
+    "glm/": ["pglm"],
     "regression/correlation.py": ["correlate"],
     "regression/": ["pgls"],
     "": ANALYSES,
