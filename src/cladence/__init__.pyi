@@ -11,6 +11,7 @@ from .data.individuals import species_means as species_means
 from .discrete.model import discrete_model as discrete_model
 from .figures.traitgram import plot_traitgram as plot_traitgram
 from .figures.tree import plot_tree as plot_tree
+from .glm.fit import pglm as pglm
 from .io.alignments.alignment import Alignment as Alignment
 from .io.alignments.read import read_alignment as read_alignment
 from .io.alignments.read import read_alignments as read_alignments
@@ -38,6 +39,7 @@ from .sequences.chain import site_chain as site_chain
 from .sequences.inference import infer_tree as infer_tree
 from .sequences.matrix import distances as distances
 from .simulation.discrete import simulate_discrete as simulate_discrete
+from .simulation.responses import simulate_response as simulate_response
 from .simulation.traits import simulate_traits as simulate_traits
 from .simulation.trees import simulate_tree as simulate_tree
 from .simulation.trees import simulate_trees as simulate_trees

@@ -27,6 +27,7 @@ COMMANDS = {
     "models": "Which process shaped a trait: Brownian motion, a pull to an optimum, a burst or a trend.",
     "shifts": "Clades in which a trait evolved faster or slower, or towards another optimum.",
     "pgls": "Regression that allows for shared ancestry.",
+    "pglm": "Logistic and Poisson regression that allow for shared ancestry.",
     "correlate": "Whether traits evolve together, whichever is named first.",
     "signal": "How closely relatives resemble each other: Pagel's λ and Blomberg's K.",
     "discrete": "The history of a discrete trait: its rates, its ancestors and maps of its changes.",

@@ -13,6 +13,7 @@ REVISIONS = {
     "arma": 4,
     "studies": 4,
     "regression": 4,
+    "glm": 1,
     "ridge_rates": 2,
     "processes": 1,
     "speed": 4,
