@@ -158,6 +158,20 @@ def regression(rng, replicates):
         }
 
 
+def many_traits(rng, replicates):
+    for tree, kind in zip(trees(rng, replicates), cycle(UNEVEN_RATES)):
+        table = pd.DataFrame(uneven.simulate(tree, kind, rng, 1, 3)[0], tree.tip_index, ["x", "y", "z"])
+        hidden = rng.random(table.shape) < 0.2
+        fit = cladence.multivariate(tree, table.mask(hidden), noise=0)
+        yield {
+            "manova": cladence.manova("~ x", tree, table).pvalues["x"] < 0.05,
+            "intervals of imputed cells": outside(
+                table.to_numpy()[hidden], *fit.imputed_cells[["lower", "upper"]].to_numpy().T
+            ),
+            "intervals of correlations": outside(0, *fit.to_frame()[["lower", "upper"]].to_numpy().T),
+        }
+
+
 def tree_samples(rng, replicates):
     for _ in range(replicates):
         truth, sample = samples.blurred_trees(30, 0.5, rng)
@@ -181,6 +195,7 @@ CHECKS = {
     signal: 200,
     ancestors: 200,
     regression: 600,
+    many_traits: 80,
     tree_samples: 100,
 }
 

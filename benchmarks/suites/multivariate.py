@@ -43,7 +43,9 @@ def rows():
     tree, table = example(1000, 101, 0)
     call = "manova.gls(mvgls(Y ~ x, list(Y = as.matrix(data[-1]), x = data$y0), tree, method = 'LL'))"
     peer = r_time("mvMORPH", call, tree, table, repeats=1)
-    yield row("manova, 100 traits", 1000, best_time(lambda: cladence.manova("~ y0", tree, table)), "mvgls", peer)
+    yield row(
+        "manova, 100 traits", 1000, best_time(lambda: cladence.manova("~ y0", tree, table)), "mvgls", peer
+    )
     yield command("manova", tree, table, "~ y0")
     yield command("multivariate", *example(1000, 4, 0.2))
     yield command("multivariate", *example(200, 1000, 0), "--pca", "phylogenetic")

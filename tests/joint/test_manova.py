@@ -47,14 +47,19 @@ def test_the_term_that_matters_is_found(size, effect):
 
 def test_uneven_rates_fool_the_classical_test_and_not_the_default():
     tables = [traits(kind="drift", seed=seed).drop(columns="z") for seed in range(30)]
-    counts = [sum(manova("~ x", TREE, each, test=test).pvalues["x"] < 0.05 for each in tables) for test in ("robust", "Pillai")]
+    counts = [
+        sum(manova("~ x", TREE, each, test=test).pvalues["x"] < 0.05 for each in tables)
+        for test in ("robust", "Pillai")
+    ]
     assert counts[0] <= 3 < 8 <= counts[1]
 
 
 def test_a_factor_that_changed_once_shows_nothing():
     stem = int(np.abs(TREE.clade_sizes - 20).argmin())
     inside = uneven._within(TREE, np.array([stem]))[TREE.tips]
-    table = (traits(30).drop(columns=["x", "z"]) + 5 * inside).assign(clade=np.where(inside[:, 0], "in", "out"))
+    table = (traits(30).drop(columns=["x", "z"]) + 5 * inside).assign(
+        clade=np.where(inside[:, 0], "in", "out")
+    )
     found = manova("~ clade", TREE, table)
     assert found.pvalues["clade"] > 0.05
     assert "rests on only about" in found.summary()
@@ -88,6 +93,18 @@ def test_what_cannot_be_tested_is_refused():
 def test_the_command_tests_the_other_columns(cli, tmp_path):
     cladence.write_tree(TREE, tmp_path / "tree.nwk")
     traits(effect=0.6).to_csv(tmp_path / "traits.csv")
-    found = json.loads(cli("manova", tmp_path / "tree.nwk", tmp_path / "traits.csv", "~ x + z", "--json", "--out", tmp_path / "out").out)
+    found = json.loads(
+        cli(
+            "manova",
+            tmp_path / "tree.nwk",
+            tmp_path / "traits.csv",
+            "~ x + z",
+            "--json",
+            "--out",
+            tmp_path / "out",
+        ).out
+    )
     assert found["responses"] == ["y0", "y1", "y2", "y3"]
-    assert pd.read_csv(tmp_path / "out" / "manova.csv")["pvalue"][0] == pytest.approx(found["findings"][0]["pvalue"])
+    assert pd.read_csv(tmp_path / "out" / "manova.csv")["pvalue"][0] == pytest.approx(
+        found["findings"][0]["pvalue"]
+    )

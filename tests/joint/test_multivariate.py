@@ -22,7 +22,9 @@ TREE = birth_death_tree(80, np.random.default_rng(0))
 def traits(tree=TREE, missing=0.0, noise=0.0, seed=0, size=3):
     rng = np.random.default_rng(seed)
     values = uneven.simulate(tree, "Brownian", rng, 1, size)[0]
-    values = (values @ np.linalg.cholesky(RATE).T if size == 3 else values) + noise * rng.normal(size=values.shape)
+    values = (values @ np.linalg.cholesky(RATE).T if size == 3 else values) + noise * rng.normal(
+        size=values.shape
+    )
     values[rng.random(values.shape) < missing] = np.nan
     return pd.DataFrame(values, tree.tip_index, [f"y{number}" for number in range(size)])
 
@@ -40,7 +42,10 @@ def dense(cells, process, reml):
     design, precision = every[places[seen]], np.linalg.inv(covariance)
     of_root = np.linalg.inv(design.T @ precision @ design)
     root = of_root @ design.T @ precision @ y
-    loss = -multivariate_normal.logpdf(y, design @ root, covariance) - reml * np.linalg.slogdet(2 * np.pi * of_root)[1] / 2
+    loss = (
+        -multivariate_normal.logpdf(y, design @ root, covariance)
+        - reml * np.linalg.slogdet(2 * np.pi * of_root)[1] / 2
+    )
     weights = of_nodes[:, places[seen]] @ precision
     left = every - weights @ design
     variance = (of_nodes - weights @ of_nodes[places[seen]] + left @ of_root @ left.T).diagonal()
@@ -67,8 +72,15 @@ def test_the_passes_match_their_dense_twin(awkward_tree, kind, reml):
     turn = np.random.default_rng(0).normal(size=(3, 3))
     turn += turn.T
     of_noise = turn if kind == "individuals" else np.diag(turn.diagonal()) * (kind != "known")
-    for step in Process(turn, 0, 0), Process(0, of_noise, 0), Process(0, 0, 1), Process(0, 0, 0, kind != "individuals"):
-        ends = [Process(*(at + side * by for at, by in zip(process, step, strict=True))) for side in (1e-6, -1e-6)]
+    for step in (
+        Process(turn, 0, 0),
+        Process(0, of_noise, 0),
+        Process(0, 0, 1),
+        Process(0, 0, 0, kind != "individuals"),
+    ):
+        ends = [
+            Process(*(at + side * by for at, by in zip(process, step, strict=True))) for side in (1e-6, -1e-6)
+        ]
         slope = (dense(cells, ends[0], reml)[0] - dense(cells, ends[1], reml)[0]) / 2e-6
         along = sum(np.sum(by * each) for by, each in zip(step, found.gradient, strict=True))
         assert along == pytest.approx(slope, rel=1e-4, abs=1e-4)
@@ -125,8 +137,12 @@ def test_no_answer_depends_on_units_or_order():
     tree = random_tree(50, 2, most_children=4)
     table, scales = traits(tree, 0.2, 0.3), np.array([1e6, -3.0, 1e-5])
     first = multivariate(tree, table)
-    second = multivariate(shuffled(tree.with_lengths(tree.lengths * 40), 0), (table * scales + 7).iloc[::-1, ::-1])
-    assert_allclose(second.covariance.iloc[::-1, ::-1] / np.outer(scales, scales) * 40, first.covariance, atol=1e-3)
+    second = multivariate(
+        shuffled(tree.with_lengths(tree.lengths * 40), 0), (table * scales + 7).iloc[::-1, ::-1]
+    )
+    assert_allclose(
+        second.covariance.iloc[::-1, ::-1] / np.outer(scales, scales) * 40, first.covariance, atol=1e-3
+    )
     assert_allclose(second.accuracy["error"][::-1] / np.abs(scales), first.accuracy["error"], rtol=0.01)
     assert_allclose(second.rates["upper"][::-1] / scales**2 * 40, first.rates["upper"], rtol=0.01)
 
@@ -134,7 +150,7 @@ def test_no_answer_depends_on_units_or_order():
 def test_collinear_traits_are_named_and_nearly_collinear_ones_are_fitted():
     for missing in 0, 0.2:
         table = traits(missing=missing)
-        with pytest.raises(InputError, match="collinear.*: y0, y1, total"):
+        with pytest.raises(InputError, match=r"collinear.*: y0, y1, total"):
             multivariate(TREE, table.assign(total=table["y0"] + table["y1"]))
         close = table.assign(again=table["y0"] + 0.002 * traits(seed=5)["y2"])
         assert multivariate(TREE, close).correlation.loc["y0", "again"] > 0.9999
@@ -177,8 +193,15 @@ def test_the_shrinkage_is_that_which_best_predicts_each_row_from_the_others():
 def test_components_without_size_and_without_the_tree():
     table = traits()
     found = multivariate(TREE, table, noise=0)
-    slopes = [cladence.pgls(f"{name} ~ y0", TREE, table, "BM", inference="classical") for name in ("y1", "y2")]
-    residuals = np.transpose([table[name] - fit.params.iloc[0] - fit.params.iloc[1] * table["y0"] for name, fit in zip(("y1", "y2"), slopes, strict=True)])
+    slopes = [
+        cladence.pgls(f"{name} ~ y0", TREE, table, "BM", inference="classical") for name in ("y1", "y2")
+    ]
+    residuals = np.transpose(
+        [
+            table[name] - fit.params.iloc[0] - fit.params.iloc[1] * table["y0"]
+            for name, fit in zip(("y1", "y2"), slopes, strict=True)
+        ]
+    )
     shape = found.pca(size="y0")
     assert_allclose(shape.scores, residuals @ shape.vectors.to_numpy(), atol=1e-9)
     ordinary = found.pca(phylogenetic=False, scale=True)
@@ -203,10 +226,22 @@ def test_the_command_saves_imputed_cells_only_as_such(cli, tmp_path):
     cladence.write_tree(TREE, tmp_path / "tree.nwk")
     table.to_csv(tmp_path / "traits.csv")
     files = tmp_path / "tree.nwk", tmp_path / "traits.csv"
-    found = json.loads(cli("multivariate", *files, "--pca", "phylogenetic", "--json", "--out", tmp_path / "out").out)
+    found = json.loads(
+        cli("multivariate", *files, "--pca", "phylogenetic", "--json", "--out", tmp_path / "out").out
+    )
     saved = {path.stem: pd.read_csv(path) for path in (tmp_path / "out").glob("*.csv")}
-    assert len(saved["imputed_cells"]) == found["n_imputed"] == saved["scores"]["n_imputed"].sum() == table.isna().sum().sum()
-    assert saved["correlations"]["lower"].tolist() == pytest.approx([each["lower"] for each in found["findings"][:3]])
+    assert (
+        len(saved["imputed_cells"])
+        == found["n_imputed"]
+        == saved["scores"]["n_imputed"].sum()
+        == table.isna().sum().sum()
+    )
+    assert saved["correlations"]["lower"].tolist() == pytest.approx(
+        [each["lower"] for each in found["findings"][:3]]
+    )
     assert cli("multivariate", *files, "--size", "y0").status == 2
     (tmp_path / "trees.nwk").write_text(f"{TREE.to_newick()}\n" * 2)
-    assert "correlation of y0 and y1" in cli("multivariate", tmp_path / "trees.nwk", files[1], "--workers", 1).out
+    assert (
+        "correlation of y0 and y1"
+        in cli("multivariate", tmp_path / "trees.nwk", files[1], "--workers", 1).out
+    )

@@ -1,7 +1,8 @@
 """Do the intervals of `multivariate` cover, and does `manova` hold its level? Rates are percentages.
 
-The constants of `manova` were set on the even and uneven sets, with other seeds; the held-out kinds had no part
-in that. In `multivariate` the traits share the unevenness, and are then mixed so that they are correlated.
+The constants of `manova` were set on the even and uneven sets, with other seeds; the held-out kinds had no
+part in that. For `multivariate`, the traits share the unevenness and are then mixed, so that they are
+correlated. Drift decided how its intervals of correlations measure unevenness.
 """
 
 import numpy as np
@@ -36,7 +37,7 @@ def inside(truth, table):
 
 
 def coverage_cell(kind, n_tips, missing):
-    """Noise is each trait's own, and so is not mixed. The one ancestor whose value is known here is the root."""
+    """Noise is each trait's own, and so is not mixed. Of the ancestors, only the root is known here."""
     rows, is_noisy = [], kind in ("tip noise", "lambda 0.6")
     for tree, values, rng in traits_of(f"gaps {kind} {missing}", n_tips, "Brownian" if is_noisy else kind, 4):
         values, rate = values @ MIXING, 1.0
@@ -46,7 +47,13 @@ def coverage_cell(kind, n_tips, missing):
         hidden = rng.random(values.shape).argsort(axis=0) < missing * n_tips
         fit = cladence.multivariate(tree, pd.DataFrame(np.where(hidden, np.nan, values), tree.tip_index))
         covered = [inside(values[hidden], fit.imputed_cells), inside(CORRELATION[PAIRS], fit.to_frame())]
-        rows.append([*covered, inside(rate, fit.rates) if kind in uneven.EVEN else np.nan, inside(0.0, fit.ancestors.head(4))])
+        rows.append(
+            [
+                *covered,
+                inside(rate, fit.rates) if kind in uneven.EVEN else np.nan,
+                inside(0.0, fit.ancestors.head(4)),
+            ]
+        )
     found = percent(rows, ["cells", "correlations", "rates", "ancestors"])
     return {"kind": kind, "species": n_tips, "missing": missing} | found
 
@@ -56,9 +63,16 @@ def manova_cell(kind, size, effect=0.0):
     rows = []
     for tree, values, rng in traits_of(f"manova {kind} {size} {effect}", 60, kind, size + 1):
         table = pd.DataFrame({"x": values[:, 0], "g": thirds(values[:, 0])}, tree.tip_index)
-        responses = pd.DataFrame(values[:, 1:] + values[:, :1] * rng.choice([-effect, effect], size), table.index)
+        responses = pd.DataFrame(
+            values[:, 1:] + values[:, :1] * rng.choice([-effect, effect], size), table.index
+        )
         tests = [("~ x", "robust"), ("~ g", "robust"), *([("~ x", "Pillai")] if size < 50 else [])]
-        rows.append([cladence.manova(text, tree, table, responses, test=test).pvalues.item() < 0.05 for text, test in tests])
+        rows.append(
+            [
+                cladence.manova(text, tree, table, responses, test=test).pvalues.item() < 0.05
+                for text, test in tests
+            ]
+        )
     cell = {"kind": kind, "responses": size} | ({"effect": effect} if effect else {})
     return cell | percent(rows, ["slope", "factor", "Pillai"][: len(rows[0])])
 

@@ -65,7 +65,11 @@ def multivariate(
         )  # fmt: skip
         if pca is None:
             return found
-        removed = None if size is None else ("log({})" if chosen.log else "{}").format(column(table, size).name)
-        return replace(found, components=found.pca(scale=scale, size=removed, phylogenetic=pca == "phylogenetic"))
+        removed = (
+            None if size is None else ("log({})" if chosen.log else "{}").format(column(table, size).name)
+        )
+        return replace(
+            found, components=found.pca(scale=scale, size=removed, phylogenetic=pca == "phylogenetic")
+        )
 
     run_analysis(analyse, inputs, output, writes=f"{WRITES} {WRITES_OF_PCA if pca else ''}")

@@ -36,7 +36,7 @@ def measured_only(data: Data) -> Data:
     is_imputed = marks.cells.reindex(index=data.index, columns=columns, fill_value=False).to_numpy(bool)
     is_imputed = is_imputed.reshape(data.shape) & ~pd.isna(data.to_numpy())
     if count := np.count_nonzero(is_imputed):
-        note(f"{count:,} imputed values were treated as missing, since a test would take them for measurements.")
+        note(f"{count:,} imputed values were treated as missing, since they are not measurements.")
     measured = data.mask(is_imputed)
     measured.attrs = {key: value for key, value in data.attrs.items() if key != KEY}
     return measured

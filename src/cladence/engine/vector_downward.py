@@ -59,8 +59,10 @@ def condition_on_tips(
     return Conditioned(mean, covariance, shocks, squares, log_det)
 
 
-def variance_scores(parent: Ints, found: Conditioned, nodes: slice, inverses: Floats) -> tuple[Floats, Floats]:
-    """For some branches, given the inverses of their variances V: u and U, with d(log L)/dV = (uuᵀ - U) / 2."""
+def variance_scores(
+    parent: Ints, found: Conditioned, nodes: slice, inverses: Floats
+) -> tuple[Floats, Floats]:
+    """For some branches, from the inverses of their variances V: u and U, in d(log L)/dV = (uuᵀ - U)/2."""
     size, above = found.mean.shape[1], parent[nodes]
     solved = inverses @ found.shocks[nodes, :, : size + 1]
     information = solved[:, :, :size]

@@ -26,7 +26,9 @@ def plot_morphospace(tree: Tree, points: Floats, labels: list[str], is_imputed: 
     figure = new_figure(7.0, 6.0)
     ax = figure.add_subplot(xlabel=labels[0], ylabel=labels[1])
     lines = np.stack([drawn[plan.parent[1:]], drawn[1:]], axis=1)
-    ax.add_collection(LineCollection(list(lines), colors=MUTED, linewidths=0.5, alpha=0.6, rasterized=is_dense))
+    ax.add_collection(
+        LineCollection(list(lines), colors=MUTED, linewidths=0.5, alpha=0.6, rasterized=is_dense)
+    )
     is_open = is_imputed[np.searchsorted(tree.tips, plan.nodes[plan.tips])]
     style = {"s": 4 if is_dense else 16, "edgecolors": PALETTE[0], "zorder": 3, "rasterized": is_dense}
     ax.scatter(*drawn[plan.tips].T, c=np.where(is_open, "white", PALETTE[0]), linewidths=0.7, **style)
@@ -40,7 +42,9 @@ def plot_morphospace(tree: Tree, points: Floats, labels: list[str], is_imputed: 
         )  # fmt: skip
     ax.margins(0.06)
     open_points = "Open points rest in part on imputed cells." if is_open.any() else ""
-    add_caption(ax, "Points are species, lines the tree, and the diamond its root.", open_points, plan.caption)
+    add_caption(
+        ax, "Points are species, lines the tree, and the diamond its root.", open_points, plan.caption
+    )
     return figure
 
 
@@ -81,11 +85,15 @@ def plot_terms(table: pd.DataFrame, level: float) -> Figure:
     """The share that each term of a MANOVA explains."""
     figure, rows = new_figure(6.5, 1.5 + 0.35 * len(table)), np.arange(len(table))
     ax = figure.add_subplot(xlabel="Share of the responses' variation explained")
-    bars = ax.barh(rows, table["r_squared"], 0.6, color=np.where(table["pvalue"] < 1 - level, PALETTE[0], MISSING))
+    bars = ax.barh(
+        rows, table["r_squared"], 0.6, color=np.where(table["pvalue"] < 1 - level, PALETTE[0], MISSING)
+    )
     ax.bar_label(bars, list(map(format_p, table["pvalue"])), padding=4, fontsize=8)
     ax.vlines(table["by_chance"], rows - 0.4, rows + 0.4, color=INK, linewidth=1.2)
     ax.set_yticks(rows, list(map(shortened, table.index)))
     ax.set(ylim=(len(table) - 0.4, -0.6), xlim=(0, 1.25 * table[["r_squared", "by_chance"]].max(axis=None)))
     ax.xaxis.set_major_formatter(PercentFormatter(1))
-    add_caption(ax, "Coloured terms are significant. The black line is what chance would explain at even rates.")
+    add_caption(
+        ax, "Coloured terms are significant. The black line is what chance would explain at even rates."
+    )
     return figure

@@ -27,7 +27,7 @@ def species_values(cells: Cells) -> tuple[Floats, Floats]:
 
 
 def _folds(cells: Cells, seed: int, by_species: bool) -> list[Bools]:
-    """Each trait's cells are dealt in turn. The deal follows the names, and not the order of the tree or table."""
+    """Each trait's cells are dealt in turn. The deal follows names, not the order of the tree or table."""
     seen, order = cells.is_seen_in_species, ranks(alphabetical(cells.tree))
     columns = np.zeros(cells.n_traits, int) if by_species else np.argsort(np.argsort(cells.names))
     draws = np.random.default_rng(seed).random((len(seen), columns.max() + 1))[order][:, columns]
@@ -65,7 +65,7 @@ class CrossValidation:
         self._folds = _folds(cells, seed, self._by_species)
         self._errors, variances = _predictions(fit, self._folds)
         self.n_hidden, self.error = np.sum(self._folds, axis=(0, 1)), _typical(self._errors)
-        # How far the squared errors exceed the variances that the model gave them. It never narrows an interval.
+        # How far the squared errors exceed the variances that the model gave them.
         self.inflation = max(float(np.nanmean(self._errors**2 / np.maximum(variances, 1e-300))), 1.0)
 
     @cached_property
@@ -73,9 +73,15 @@ class CrossValidation:
         search = self._fit.search
         if self._by_species and isinstance(self._fit, ClosedFit):
             return self.error
-        fits = (fit_cells(replace(search, cells=search.cells.of_trait(trait), prior=0.0)) for trait in range(len(self.error)))
+        fits = (
+            fit_cells(replace(search, cells=search.cells.of_trait(trait), prior=0.0))
+            for trait in range(len(self.error))
+        )
         return np.hstack(
-            [_typical(_predictions(fit, [each[:, [trait]] for each in self._folds])[0]) for trait, fit in enumerate(fits)]
+            [
+                _typical(_predictions(fit, [each[:, [trait]] for each in self._folds])[0])
+                for trait, fit in enumerate(fits)
+            ]
         )
 
 

@@ -11,7 +11,13 @@ import pandas as pd
 
 from cladence.base.arrays import Bools, Floats, Ints
 from cladence.base.errors import InputError, listed, note
-from cladence.data.diagnosis import is_computable, log_advice, needs_log, require_computable_lengths, too_extreme
+from cladence.data.diagnosis import (
+    is_computable,
+    log_advice,
+    needs_log,
+    require_computable_lengths,
+    too_extreme,
+)
 from cladence.data.matching import Matching, as_numbers, match_quietly, match_species, require_continuous
 from cladence.formulas.tables import as_table, numeric_columns
 from cladence.limits import MAX_TRAITS, require_within
@@ -92,7 +98,9 @@ class Cells:
         one = slice(trait, trait + 1)
         known = None if self.known is None else self.known[:, one].copy()
         values = self.values[:, one].copy()
-        return Cells(self.tree, self.names[one], values, self.centre[one], self.unit[one], self.row_tips, known)
+        return Cells(
+            self.tree, self.names[one], values, self.centre[one], self.unit[one], self.row_tips, known
+        )
 
 
 def match_cells(tree: Any, table: pd.DataFrame, noise: Noise, individuals: bool) -> tuple[Matching, Cells]:
@@ -107,7 +115,16 @@ def match_cells(tree: Any, table: pd.DataFrame, noise: Noise, individuals: bool)
     used, values = matching.tree.without_single_children(), as_matrix(table, rows)
     require_usable(used, list(table), values, row_tips)
     centre, unit = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
-    cells = Cells(used, list(table), (values - centre) / unit, centre, unit, row_tips, None, values if row_tips is None else None)
+    cells = Cells(
+        used,
+        list(table),
+        (values - centre) / unit,
+        centre,
+        unit,
+        row_tips,
+        None,
+        values if row_tips is None else None,
+    )
     if noise is not None and row_tips is not None:
         raise InputError("Individuals show how much a species varies, so leave noise out.")
     known = None if noise is None else _known(cells, noise) / unit**2
@@ -115,7 +132,10 @@ def match_cells(tree: Any, table: pd.DataFrame, noise: Noise, individuals: bool)
 
 
 def as_matrix(table: pd.DataFrame, rows: Ints) -> Floats:
-    if all(kind.kind == "f" for kind in table.dtypes) and not np.isinf(values := table.to_numpy(float)[rows]).any():
+    if (
+        all(kind.kind == "f" for kind in table.dtypes)
+        and not np.isinf(values := table.to_numpy(float)[rows]).any()
+    ):
         return np.asarray(values)
     return np.column_stack([as_numbers(column, rows) for _, column in table.items()])
 
@@ -130,7 +150,9 @@ def require_usable(tree: Tree, names: list[str], values: Floats, row_tips: Ints 
         is_seen = ~np.isnan(column)
         count = int(is_seen.sum()) if row_tips is None else len(np.unique(row_tips[is_seen]))
         if count < FEWEST_SPECIES:
-            raise InputError(f"{name} has values for {count} species, and needs {FEWEST_SPECIES}. Leave it out.")
+            raise InputError(
+                f"{name} has values for {count} species, and needs {FEWEST_SPECIES}. Leave it out."
+            )
         low, high = column[is_seen].min(), column[is_seen].max()
         if low == high:
             raise InputError(f"{name} is constant: every species has the value {low:g}. Leave it out.")
@@ -144,15 +166,22 @@ def require_usable(tree: Tree, names: list[str], values: Floats, row_tips: Ints 
 def _known(cells: Cells, noise: float | pd.DataFrame) -> Floats:
     if not isinstance(noise, pd.DataFrame):
         if isinstance(noise, pd.Series):
-            raise InputError("For several traits, noise is a number or a table of variances like that of the traits.")
+            raise InputError(
+                "For several traits, noise is a number or a table of variances like that of the traits."
+            )
         return np.repeat(known_noise(cells.tree, noise)[:, None], cells.n_traits, axis=1)
     table = as_table(noise)
     if lacking := [name for name in cells.names if name not in table]:
         raise InputError(f"The table of noise has no column called {listed(lacking)}.")
     found = match_quietly(cells.tree, table.iloc[:, :0], minimum=1)
     variances = np.full(cells.values.shape, np.nan)
-    variances[cells.tree.tip_index.get_indexer(found.tree.tip_index)] = as_matrix(table[cells.names], found.rows)
+    variances[cells.tree.tip_index.get_indexer(found.tree.tip_index)] = as_matrix(
+        table[cells.names], found.rows
+    )
     if (unusable := cells.is_seen & ~(variances >= 0)).any():
-        where = [f"{cells.names[trait]} of {cells.tree.tip_names[tip]}" for tip, trait in np.argwhere(unusable)[:11]]
+        where = [
+            f"{cells.names[trait]} of {cells.tree.tip_names[tip]}"
+            for tip, trait in np.argwhere(unusable)[:11]
+        ]
         raise InputError(f"The noise variance is missing or negative for {listed(where)}.")
     return np.where(cells.is_seen, variances, 0.0)

@@ -14,13 +14,15 @@ CLASSICAL = {
 }
 
 
-def classical_test(name: str, explained: Floats, df: int, residuals: Floats, n_terms: int) -> dict[str, float]:
-    """`explained` and `residuals` are contrasts: the part that a term of `df` columns adds, and what is left."""
+def classical_test(
+    name: str, explained: Floats, df: int, residuals: Floats, n_terms: int
+) -> dict[str, float]:
+    """`explained` and `residuals` are contrasts: what a term of `df` columns adds, and what is left."""
     size, df_resid = residuals.shape[1], len(residuals) - n_terms
     if df_resid < size + 2 or np.linalg.matrix_rank(residuals, 1e-9 * np.linalg.norm(residuals)) < size:
         raise InputError(
-            f"{CLASSICAL[name]} needs more species than responses and terms together, and no response that the "
-            "others determine. The default test has no such limit."
+            f"The {name} test needs more species than responses and terms together, and no response that "
+            "the others determine. The default test has no such limit."
         )
     triangle, fewer = np.linalg.qr(residuals, mode="r"), min(size, df)
     roots = np.linalg.svd(np.linalg.solve(triangle.T, explained.T), compute_uv=False)[:fewer] ** 2

@@ -84,12 +84,19 @@ class SearchedFit:
         local = Coordinates(search.on(part), self.process)
         x, steps = local.start, STEP * np.eye(len(local.start))
         # A λ of 1 can only be stepped away from downwards.
-        steps *= np.array([-1 if at == high else 1 for at, (_, high) in zip(x, local.bounds, strict=True)])[:, None]
+        steps *= np.array([-1 if at == high else 1 for at, (_, high) in zip(x, local.bounds, strict=True)])[
+            :, None
+        ]
         slope = local.loss(x)[1]
         curvature = np.array([steps @ (local.loss(x + step)[1] - slope) for step in steps]) / STEP**2
         strengths, axes = np.linalg.eigh((curvature + curvature.T) / 2 * local.size / share)
-        moves = np.array([_transformed(local.process(x + step).rate) - _transformed(rate) for step in steps]) / STEP
-        spread = np.tensordot(axes.T, moves, 1) / np.sqrt(np.abs(strengths).clip(LEAST_CURVATURE))[:, None, None]
+        moves = (
+            np.array([_transformed(local.process(x + step).rate) - _transformed(rate) for step in steps])
+            / STEP
+        )
+        spread = (
+            np.tensordot(axes.T, moves, 1) / np.sqrt(np.abs(strengths).clip(LEAST_CURVATURE))[:, None, None]
+        )
         unevenness = _allowance(search.evaluate(self.process).unevenness)
         errors = np.sqrt((spread**2).sum(axis=0))
         return errors.diagonal() * ((3 * unevenness - 1) / 2) ** 0.5, errors * unevenness**0.5
@@ -108,7 +115,10 @@ def _allowance(kurtosis: float) -> float:
 
 def _transformed(covariance: Floats) -> Floats:
     """Log variances on the diagonal, and Fisher's z off it."""
-    return np.asarray(np.arctanh(correlation_of(covariance) * (1 - np.eye(len(covariance)))) + np.diag(np.log(covariance.diagonal())))
+    return np.asarray(
+        np.arctanh(correlation_of(covariance) * (1 - np.eye(len(covariance))))
+        + np.diag(np.log(covariance.diagonal()))
+    )
 
 
 def _affordable_part(cells: Cells) -> tuple[Cells, float]:
@@ -122,7 +132,13 @@ def _affordable_part(cells: Cells) -> tuple[Cells, float]:
     rows = kept if cells.row_tips is None else kept[cells.row_tips]
     row_tips = None if cells.row_tips is None else (np.cumsum(kept) - 1)[cells.row_tips[rows]]
     known = None if cells.known is None else cells.known[rows]
-    part = replace(cells, tree=tree.keep_tips(kept, keep_root=True), values=cells.values[rows], row_tips=row_tips, known=known)
+    part = replace(
+        cells,
+        tree=tree.keep_tips(kept, keep_root=True),
+        values=cells.values[rows],
+        row_tips=row_tips,
+        known=known,
+    )
     return part, float(part.is_seen.sum() / cells.is_seen.sum())
 
 
@@ -139,8 +155,9 @@ def fit_cells(search: Search, advance: Callable[[int], Any] = abs) -> Fit:
             return _closed(search, is_shrunk)
     if cells.n_traits > min(MAX_TRAITS_WITH_GAPS, n_species - 3):
         raise InputError(
-            f"{cells.n_traits:,} traits are too many for a table with gaps, individuals or known errors: the limit is "
-            f"{MAX_TRAITS_WITH_GAPS}, and three fewer than the species. Choose fewer traits, or the complete species."
+            f"{cells.n_traits:,} traits are too many for a table with gaps, individuals or known errors: the "
+            f"limit is {MAX_TRAITS_WITH_GAPS}, and three fewer than the species. Choose fewer traits, or the "
+            "complete species."
         )
     return _searched(search, None, 1e-8, advance)
 
@@ -154,7 +171,9 @@ def _closed(search: Search, is_shrunk: bool) -> ClosedFit:
     return ClosedFit(search, separable, Process(rate, 0 * rate, shared, noise), shrinkage, unshrunk)
 
 
-def _searched(search: Search, near: Process | None, tolerance: float, advance: Callable[[int], Any] = abs) -> SearchedFit:
+def _searched(
+    search: Search, near: Process | None, tolerance: float, advance: Callable[[int], Any] = abs
+) -> SearchedFit:
     """Where the data allow a perfect correlation, the maximum is no estimate, and a weak prior is added."""
     process = search.maximise(near, tolerance, advance)
     if is_singular(process.rate):
@@ -182,6 +201,6 @@ def _dependent(names: list[str], correlation: Floats) -> InputError:
     weights = np.abs(np.linalg.eigh(correlation)[1][:, 0])
     involved = [name for name, weight in zip(names, weights, strict=True) if weight > 0.02 * weights.max()]
     return InputError(
-        f"These traits are collinear, each being almost exactly a linear function of the others: {listed(involved)}. "
-        "Leave one out."
+        f"These traits are collinear, each being almost exactly a linear function of the others: "
+        f"{listed(involved)}. Leave one out."
     )

@@ -1,7 +1,7 @@
 """One test of many responses that holds when lineages differ in speed, on arrays.
 
-Under the null hypothesis each contrast of the responses could as well have had the other sign. The statistic is
-judged against those changes of sign, after each branch has been given the variance that the data show on it.
+Under the null hypothesis each contrast of the responses could as well have had the other sign. The statistic
+is judged against those changes of sign, after each branch has been given the variance that the data show.
 """
 
 import math
@@ -63,7 +63,9 @@ def _worth(rows: Floats) -> float:
 
 def fitted_variances(layout: Layout, variance: Floats, design: Floats, columns: Floats) -> Floats:
     """Each branch's variance, from the sizes of the changes that the design leaves in the columns."""
-    residuals, rows = _residuals(layout, variance, design, columns[:, :: -(-columns.shape[1] // MOST_COLUMNS)])
+    residuals, rows = _residuals(
+        layout, variance, design, columns[:, :: -(-columns.shape[1] // MOST_COLUMNS)]
+    )
     sizes, nodes, fitted = np.linalg.norm(rows, axis=0), layout.observed, variance.copy()
     worth, residuals = _worth(rows / sizes), np.ascontiguousarray(residuals / sizes * len(rows) ** 0.5)
     for _ in range(STEPS):
@@ -101,19 +103,25 @@ def flip_test(layout: Layout, variance: Floats, others: Floats, own: Floats, res
     allowance = DEPENDENCE / len(rows) * (responses.shape[1] / 2) ** 0.5
     n_free = len(rows) - others.shape[1]
     excess = (statistic * n_free / (len(rows) - 1) - own_parts.sum()) / spread - allowance
-    # A gamma distribution with the same three moments; and no p-value is below the chance of all signs agreeing.
+    # A gamma distribution with the same three moments. With few changes, all signs may agree by chance.
     shape = 4 / max(skew, 1e-3) ** 2
     pvalue = special.gammaincc(shape, max(shape + excess * math.sqrt(shape), 0.0))
-    return FlipTest(statistic / own_parts.sum(), float(max(pvalue, 2 ** (1 - min(changes * 3, 1000)))), changes)
+    return FlipTest(
+        statistic / own_parts.sum(), float(max(pvalue, 2 ** (1 - min(changes * 3, 1000)))), changes
+    )
 
 
 def _moments(products: Floats, own_parts: Floats) -> tuple[float, float]:
-    """The standard deviation and skewness, over all changes of the rows' signs, of their sum's squared length."""
+    """The deviation and skewness, over all changes of the rows' signs, of their sum's squared length."""
     if products.shape[1] > len(products):
         strengths, axes = np.linalg.eigh(products @ products.T)
         products = axes * np.sqrt(strengths.clip(0))
     gram = products.T @ products
     second = (gram**2).sum() - (own_parts**2).sum()
-    third = (gram @ gram * gram).sum() - 3 * own_parts @ ((products @ gram) * products).sum(axis=1) + 2 * (own_parts**3).sum()
+    third = (
+        (gram @ gram * gram).sum()
+        - 3 * own_parts @ ((products @ gram) * products).sum(axis=1)
+        + 2 * (own_parts**3).sum()
+    )
     spread = math.sqrt(max(2 * second, 0.0))
     return spread, float(8 * third / spread**3) if spread else 0.0

@@ -48,11 +48,11 @@ def manova(
         formula: The predictors alone, such as ``"~ log(mass) + diet"``.
         tree: Any rooted tree.
         table: The predictors, indexed by species.
-        responses: A table with a column per response, or names of columns of `table`; by default all its other
-            numeric columns. A species that lacks any of them is dropped.
+        responses: A table with a column per response, or names of columns of `table`; by default all its
+            other numeric columns. A species that lacks any of them is dropped.
         model: "lambda" or "BM", for the residuals.
-        test: "robust", or the classical "Pillai", "Wilks", "Hotelling-Lawley" or "Roy". Those assume even rates,
-            and need more species than responses.
+        test: "robust", or the classical "Pillai", "Wilks", "Hotelling-Lawley" or "Roy". Those assume even
+            rates, and need more species than responses.
         level: A term is significant below 1 - level.
 
     Returns:
@@ -71,11 +71,15 @@ def manova(
     if parsed.offsets or not parsed.terms:
         raise InputError("The formula needs at least one predictor, and cannot have an offset.")
     is_whole = (rows >= 0) & chosen.notna().all(axis=1).to_numpy()[rows]
-    matching = match_species(tree, pd.concat([predictors, pd.Series(np.where(is_whole, 0, np.nan), predictors.index)], axis=1))
+    matching = match_species(
+        tree, pd.concat([predictors, pd.Series(np.where(is_whole, 0, np.nan), predictors.index)], axis=1)
+    )
     used = matching.tree.simplified()
     design, matrix = build_design(parsed, predictors, matching.rows, used.n_tips)
     if used.n_tips < len(design.names) + SPARE_SPECIES:
-        raise InputError(f"{len(design.names)} coefficients need {len(design.names) + SPARE_SPECIES} species, and there are {used.n_tips}.")
+        raise InputError(
+            f"This formula needs {len(design.names) + SPARE_SPECIES} species, and there are {used.n_tips}."
+        )
     require_full_rank(triangle_of(matrix), design.names, has_response=False)
     values = as_matrix(chosen, rows[matching.rows])
     require_usable(used, list(chosen), values)
@@ -93,11 +97,17 @@ def manova(
     for name, (others, own) in design.nested().items():
         before, after = (without(residuals, terms[:, columns]) for columns in (others, [*others, *own]))
         explained = float(np.mean(1 - (after**2).sum(axis=0) / (before**2).sum(axis=0)))
-        found[name] = {"df": len(own), "r_squared": explained, "by_chance": len(own) / (used.n_tips - len(others))}
+        found[name] = {
+            "df": len(own),
+            "r_squared": explained,
+            "by_chance": len(own) / (used.n_tips - len(others)),
+        }
         if test == "robust":
             found[name] |= flip_test(layout, variance, matrix[:, others], matrix[:, own], values)._asdict()
         else:
-            found[name] |= classical_test(test, before - after, len(own), without(residuals, terms), len(design.names))
+            found[name] |= classical_test(
+                test, before - after, len(own), without(residuals, terms), len(design.names)
+            )
     return Manova(
         matching=matching, level=level, formula=parsed.text, responses=tuple(chosen), model=model, test=test,
         pagel_lambda=shared, table=pd.DataFrame(found.values(), pd.Index(found, name="term")),
@@ -120,11 +130,16 @@ def _best_lambda(layout: Layout, design: Floats, values: Floats, names: list[str
     _require_residuals(values, without(values, design), names)
 
     def loss(position: float) -> float:
-        rows, log_det = contrasts_of(layout, _variances(layout, 1 - value_at(axis, position)), np.hstack((design, values)))
+        rows, log_det = contrasts_of(
+            layout, _variances(layout, 1 - value_at(axis, position)), np.hstack((design, values))
+        )
         if log_det == np.inf:
             return np.inf
         terms = rows[:, :n_terms]
-        of_terms, squares = np.linalg.slogdet(terms.T @ terms)[1], (without(rows[:, n_terms:], terms) ** 2).sum(axis=0)
+        of_terms, squares = (
+            np.linalg.slogdet(terms.T @ terms)[1],
+            (without(rows[:, n_terms:], terms) ** 2).sum(axis=0),
+        )
         return float(log_det + of_terms + (len(rows) - n_terms) * np.log(squares).mean())
 
     return 1 - value_at(axis, lowest_on(loss, np.linspace(0, axis.span, axis.points), 1e-3))
@@ -136,8 +151,8 @@ class Manova(Result):
 
     Attributes:
         table: For each term, given those that do not contain it: `r_squared`, the mean share of a response's
-            variation that it explains; what it would explain `by_chance`; and its test. The robust test rests on
-            as many equal, independent contrasts as `changes` says.
+            variation that it explains; what it would explain `by_chance`; and its test. The robust test
+            rests on as many equal, independent contrasts as `changes` says.
     """
 
     title: ClassVar[str] = "Phylogenetic MANOVA"
@@ -163,38 +178,53 @@ class Manova(Result):
     def findings(self) -> list[Finding]:
         residuals = "Brownian residuals" if self.model == "BM" else "one λ (Pagel 1999) for the residuals"
         tested = (
-            "Each branch was given the variance that the traits showed on it, and each term's score statistic was "
-            "compared with its distribution over changes of sign of the independent contrasts."
+            "Each branch was given the variance that the traits showed on it, and each term's score "
+            "statistic was compared with its distribution over changes of sign of the independent contrasts."
         )
         how = sentences(
             f"We tested {len(self.responses):,} responses together against {self.formula}, with {residuals}.",
-            tested if self.test == "robust" else f"Terms were tested by the F approximation for {CLASSICAL[self.test]}.",
+            tested
+            if self.test == "robust"
+            else f"Terms were tested by the F approximation for {CLASSICAL[self.test]}.",
         )
         found: list[Finding] = []
         for term, row in self.table.iterrows():
             question = f"Do the responses depend on {term}?"
-            found.append(Test(f"{term} pvalue", question, row["pvalue"], row["statistic"], method=how, headline=True))
-            found.append(Estimate(f"{term} r_squared", f"The share that {term} explains", row["r_squared"], method=how))
+            found.append(
+                Test(f"{term} pvalue", question, row["pvalue"], row["statistic"], method=how, headline=True)
+            )
+            found.append(
+                Estimate(f"{term} r_squared", f"The share that {term} explains", row["r_squared"], method=how)
+            )
         return found
 
     def caveats(self) -> list[str]:
         if self.test != "robust":
-            return ["This classical test assumes even rates, and finds too much when lineages differ in speed."]
+            return [
+                "This classical test assumes even rates, and finds too much when lineages differ in speed."
+            ]
         few = self.table[self.table["changes"] < FEW_CHANGES]
-        return [f"The test of {term} rests on only about {count:.0f} independent changes, too few to show much." for term, count in few["changes"].items()]
+        return [
+            f"The test of {term} rests on only about {count:.0f} independent changes, too few to show much."
+            for term, count in few["changes"].items()
+        ]
 
     def _sentence(self, term: Any, row: pd.Series) -> str:
         verdict = "They depend" if row["pvalue"] < 1 - self.level else "There is no evidence that they depend"
         return (
-            f"{verdict} on {term} ({format_p(row['pvalue'])}), which explains {100 * row['r_squared']:.2g}% of their "
-            f"variation, where chance would give {100 * row['by_chance']:.2g}%."
+            f"{verdict} on {term} ({format_p(row['pvalue'])}), which explains {100 * row['r_squared']:.2g}% "
+            f"of their variation, where chance would give {100 * row['by_chance']:.2g}%."
         )
 
     def summary(self) -> str:
         n_species = self.matching.tree.n_tips if self.matching else 0
         opening = f"{len(self.responses):,} responses in {n_species:,} species, taken together."
         answers = [self._sentence(term, row) for term, row in self.table.iterrows()]
-        residuals = "Brownian residuals" if self.model == "BM" else f"Residuals with λ = {format_number(self.pagel_lambda)}"
+        residuals = (
+            "Brownian residuals"
+            if self.model == "BM"
+            else f"Residuals with λ = {format_number(self.pagel_lambda)}"
+        )
         key = f"{residuals}; {self.test} tests. Each term is tested given the others that do not contain it."
         return paragraphs(sentences(opening, *answers, *self.caveats()), format_table(self.table), key)
 

@@ -1,6 +1,6 @@
 """The likelihood of many Brownian traits, with its gradient, and every node's values given the data.
 
-A complete table is turned into independent traits for the scalar kernel. One with gaps takes the vector kernel.
+A complete table becomes independent traits for the scalar kernel. One with gaps takes the vector kernel.
 """
 
 import math
@@ -114,11 +114,18 @@ class ScalarPasses:
         of_shared = float((cells.lengths - cells.tip_depths) @ (precisions - scores**2).sum(axis=1)) / 2
         squares = np.divide(scores**2, precisions, out=np.zeros_like(scores), where=precisions > 0)
         weights = precisions * (lengths[:, None] + cells.tree.is_tip[:, None] * self._independent(process)[2])
-        return Evaluation(total / 2, Process(of_rate, of_noise, of_shared, float((of_noise * process.rate).sum())), kurtosis(squares, weights))
+        return Evaluation(
+            total / 2,
+            Process(of_rate, of_noise, of_shared, float((of_noise * process.rate).sum())),
+            kurtosis(squares, weights),
+        )
 
     def posterior(self, process: Process) -> Posterior:
         back, downs = self._independent(process)[1], [down for _, down in self._each(process, True)]
-        mean, spread = np.hstack([each.mean for each in downs]), np.column_stack([each.spread for each in downs])
+        mean, spread = (
+            np.hstack([each.mean for each in downs]),
+            np.column_stack([each.spread for each in downs]),
+        )
         return Posterior(mean @ back, spread @ back**2)
 
 
@@ -132,7 +139,9 @@ class VectorPasses:
             hanging[tree.tips] = np.bincount(cells.row_tips, minlength=tree.n_tips)
         self._place: Ints = np.arange(tree.n_nodes) + np.cumsum(hanging) - hanging
         owner = np.repeat(np.arange(tree.n_nodes), hanging + 1)
-        require_within(len(owner) * size**2, MAX_NODES_BY_SQUARED_TRAITS, "nodes times traits squared, with gaps")
+        require_within(
+            len(owner) * size**2, MAX_NODES_BY_SQUARED_TRAITS, "nodes times traits squared, with gaps"
+        )
         self._is_individual = self._place[owner] != np.arange(len(owner))
         self._parent = np.where(self._is_individual, self._place[owner], self._place[tree.parent[owner]])
         self._parent[0] = -1
@@ -163,7 +172,9 @@ class VectorPasses:
 
     def evaluate(self, process: Process, reml: bool) -> Evaluation:
         cells, lengths, size = self.cells, self._describe(process), self.cells.n_traits
-        found = vector_downward.condition_on_tips(self._parent, self._branches, self._values, fixed_root=not reml)
+        found = vector_downward.condition_on_tips(
+            self._parent, self._branches, self._values, fixed_root=not reml
+        )
         count = np.count_nonzero(cells.is_seen) - size * reml
         is_row = np.zeros(len(lengths))
         is_row[self._rows] = 1
@@ -173,16 +184,29 @@ class VectorPasses:
         factor = np.linalg.cholesky(process.rate)
         for first in range(1, len(lengths), step := max(CELLS_AT_ONCE // size**2, 1)):
             part = slice(first, first + step)
-            inverse = inverses[self._is_individual[part] * 1] / np.where(lengths[part] > 0, lengths[part], 1)[:, None, None]
+            inverse = (
+                inverses[self._is_individual[part] * 1]
+                / np.where(lengths[part] > 0, lengths[part], 1)[:, None, None]
+            )
             score, precision = vector_downward.variance_scores(self._parent, found, part, inverse)
-            sums += weights[:, part] @ (precision - score[:, :, None] * score[:, None]).reshape(len(score), -1) / 2
+            sums += (
+                weights[:, part]
+                @ (precision - score[:, :, None] * score[:, None]).reshape(len(score), -1)
+                / 2
+            )
             precisions[part] = ((precision @ factor) * factor).sum(axis=1).clip(0)
-            np.divide((score @ factor) ** 2, precisions[part], out=squares[part], where=precisions[part] > 1e-9)
+            np.divide(
+                (score @ factor) ** 2, precisions[part], out=squares[part], where=precisions[part] > 1e-9
+            )
         of_rate, of_noise, of_shared = sums.reshape(3, size, size)
         own = (lengths + is_row * np.mean(process.noise.diagonal() / process.rate.diagonal()))[:, None]
         return Evaluation(
             (count * math.log(2 * math.pi) + found.log_det + found.squares) / 2,
-            Process((of_rate + of_rate.T) / 2, (of_noise + of_noise.T) / 2, *(float((each * process.rate).sum()) for each in (of_shared, of_noise))),
+            Process(
+                (of_rate + of_rate.T) / 2,
+                (of_noise + of_noise.T) / 2,
+                *(float((each * process.rate).sum()) for each in (of_shared, of_noise)),
+            ),
             kurtosis(squares, precisions * own),
         )
 

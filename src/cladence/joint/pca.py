@@ -55,7 +55,10 @@ def components(tree: Tree, space: Space, n_imputed: Floats, **fields: Any) -> Co
     variances, axes = variances[:count], axes[:, :count]
     # The sign is arbitrary, so each component's largest entry is made positive.
     axes = axes * np.sign(axes[np.abs(axes).round(12).argmax(axis=0), np.arange(count)])
-    names, traits = pd.Index([f"PC{number + 1}" for number in range(count)]), pd.Index(space.names, name="trait")
+    names, traits = (
+        pd.Index([f"PC{number + 1}" for number in range(count)]),
+        pd.Index(space.names, name="trait"),
+    )
     loadings = axes * np.sqrt(variances) / np.sqrt(space.covariance.diagonal())[:, None]
     return Components(
         tree=tree,
@@ -109,13 +112,25 @@ class Components(Result):
 
     def _kind(self) -> str:
         matrix = "correlations" if self.scale else "covariances"
-        of = f"evolutionary {matrix}" if self.phylogenetic else f"{matrix} among species, without regard to the tree"
+        of = (
+            f"evolutionary {matrix}"
+            if self.phylogenetic
+            else f"{matrix} among species, without regard to the tree"
+        )
         return f"the {of}" + (f", after removing the regression on {self.size}" if self.size else "")
 
     def findings(self) -> list[Finding]:
-        how = f"We took principal components of {self._kind()}{' (Revell 2009)' if self.phylogenetic else ''}."
+        how = (
+            f"We took principal components of {self._kind()}{' (Revell 2009)' if self.phylogenetic else ''}."
+        )
         return [
-            Estimate(f"{name} share", f"The share of the variance in {name}", share, method=how, headline=name == "PC1")
+            Estimate(
+                f"{name} share",
+                f"The share of the variance in {name}",
+                share,
+                method=how,
+                headline=name == "PC1",
+            )
             for name, share in self.shares.head(SHOWN_COMPONENTS).items()
         ]
 
@@ -143,14 +158,21 @@ class Components(Result):
 
     def tables(self) -> dict[str, pd.DataFrame]:
         scores = pd.concat([self.n_imputed, self.scores], axis=1)
-        return {"components": self.to_frame(), "loadings": self.loadings, "vectors": self.vectors, "scores": scores}
+        return {
+            "components": self.to_frame(),
+            "loadings": self.loadings,
+            "vectors": self.vectors,
+            "scores": scores,
+        }
 
     def plot(self) -> Figure:
         """The tree, drawn in the plane of the first two components."""
         from cladence.figures.morphospace import plot_morphospace
 
         labels = [f"{name} ({100 * share:.1f}%)" for name, share in self.shares.head(2).items()]
-        return plot_morphospace(self.tree, self.node_scores.to_numpy()[:, :2], labels, self.n_imputed.to_numpy() > 0)
+        return plot_morphospace(
+            self.tree, self.node_scores.to_numpy()[:, :2], labels, self.n_imputed.to_numpy() > 0
+        )
 
     def figures(self) -> dict[str, Figure]:
         from cladence.figures.morphospace import plot_scree

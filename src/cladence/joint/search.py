@@ -74,7 +74,7 @@ class Search:
     """What is estimated besides the rates, and how.
 
     Attributes:
-        prior: The weight of a penalty, minus the log determinant of the correlations, that keeps them from ±1.
+        prior: The weight of a penalty on the correlations' log determinant, which keeps them from ±1.
     """
 
     cells: Cells
@@ -106,7 +106,9 @@ class Search:
             own, noise = self._short / np.linalg.inv(near.rate).diagonal(), near.noise.diagonal()
             blocks["noise"] = Shares(noise, 2 * (own * (1 + near.own / self._short) + noise), None)
             if len(noise) > 1:
-                step = 2 * (self._short + near.own + np.mean(noise / near.rate.diagonal())) / len(noise) ** 0.5
+                step = (
+                    2 * (self._short + near.own + np.mean(noise / near.rate.diagonal())) / len(noise) ** 0.5
+                )
                 blocks["own"] = Shares(np.array([near.own]), np.array([step]), None)
         if self.has_lambda:
             step = 2 * (self._short + 1 - near.shared) / len(near.rate) ** 0.5
@@ -119,16 +121,24 @@ class Search:
             return found
         penalty = -self.prior * np.linalg.slogdet(correlation_of(process.rate))[1]
         slope = self.prior * (np.diag(1 / process.rate.diagonal()) - np.linalg.inv(process.rate))
-        return found._replace(loss=found.loss + penalty, gradient=found.gradient._replace(rate=found.gradient.rate + slope))
+        return found._replace(
+            loss=found.loss + penalty, gradient=found.gradient._replace(rate=found.gradient.rate + slope)
+        )
 
-    def maximise(self, near: Process | None = None, tolerance: float = 1e-8, advance: Callable[[int], Any] = abs) -> Process:
+    def maximise(
+        self, near: Process | None = None, tolerance: float = 1e-8, advance: Callable[[int], Any] = abs
+    ) -> Process:
         """It stops early if the rates become singular. `advance` hears of each step."""
         process, lowest = near or self.start(), np.inf
         for number in range(MOST_ROUNDS):
             local = Coordinates(self, process)
             steps = FIRST_STEPS if near is None and number < 2 else STEPS
             found = local.descend(steps, tolerance, advance)
-            process, gain, lowest = local.process(found.x), lowest - found.fun * local.size, found.fun * local.size
+            process, gain, lowest = (
+                local.process(found.x),
+                lowest - found.fun * local.size,
+                found.fun * local.size,
+            )
             is_inside = np.abs(found.x - local.start).max() < REACH / 2
             if (found.status == 0 and is_inside) or gain < tolerance or is_singular(process.rate):
                 break
@@ -149,15 +159,24 @@ class Coordinates:
         self.size = float(search.cells.is_seen_in_species.sum(axis=0).mean())
 
     def _parts(self, x: Floats) -> list[tuple[str, Triangular | Shares, Floats]]:
-        return [(*each, part) for each, part in zip(self._blocks.items(), np.split(x, self._ends), strict=True)]
+        return [
+            (*each, part) for each, part in zip(self._blocks.items(), np.split(x, self._ends), strict=True)
+        ]
 
     def process(self, x: Floats) -> Process:
         found = {name: block.value(part) for name, block, part in self._parts(x)}
         shared = min(found.pop("shared").item(), 1.0) if "shared" in found else self._near.shared
-        return Process(found["rate"], found.get("noise", self._near.noise), shared, found["own"].item() if "own" in found else 0.0)
+        return Process(
+            found["rate"],
+            found.get("noise", self._near.noise),
+            shared,
+            found["own"].item() if "own" in found else 0.0,
+        )
 
     def chained(self, x: Floats, gradient: Process) -> Floats:
-        return np.concatenate([block.chained(part, getattr(gradient, name)) for name, block, part in self._parts(x)])
+        return np.concatenate(
+            [block.chained(part, getattr(gradient, name)) for name, block, part in self._parts(x)]
+        )
 
     def loss(self, x: Floats) -> tuple[float, Floats]:
         try:

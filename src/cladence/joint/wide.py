@@ -37,7 +37,9 @@ class Separable:
     def contrasts(self, shared: float, noise: float) -> Contrasts:
         tree, values = self.cells.tree, self._values
         mean, spread = scalar.observe(tree.n_nodes, self._nodes, values, np.zeros(len(self._nodes)))
-        up = scalar.upward(tree.parent, self.cells.branch_lengths(shared, noise), mean, spread, np.empty_like(values))
+        up = scalar.upward(
+            tree.parent, self.cells.branch_lengths(shared, noise), mean, spread, np.empty_like(values)
+        )
         log_det = np.inf if up.singular >= 0 else up.log_det + (0.0 if self.reml else np.log(spread[0]))
         return Contrasts(up.contrasts, float(log_det), len(values) - self.reml)
 
@@ -77,7 +79,11 @@ class Separable:
     def unevenness(self, process: Process) -> float:
         rate, _, shared, noise = process
         step = -(-self.cells.n_traits // MOST_FOR_KURTOSIS)
-        down = self._smooth(shared, noise, np.linalg.solve(np.linalg.cholesky(rate[::step, ::step]), self._values[:, ::step].T).T.copy())
+        down = self._smooth(
+            shared,
+            noise,
+            np.linalg.solve(np.linalg.cholesky(rate[::step, ::step]), self._values[:, ::step].T).T.copy(),
+        )
         precision = 1 / np.maximum(down.gap_variance, 1e-300)[:, None]
         own = self.cells.branch_lengths(shared, noise)
         return kurtosis(down.gap**2 * precision, own[:, None] * precision)
