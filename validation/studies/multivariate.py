@@ -14,7 +14,8 @@ from validation.studies.regression_tests import datasets, thirds
 from validation.studies.trait_models import percent, run
 from validation.support import at_least, at_most
 
-REPLICATES = 1000
+# A data set with gaps has a hundred cells or so to judge, and takes ten refits.
+REPLICATES, WITH_GAPS = 1000, 400
 CORRELATION = np.array([[1, 0.8, 0.4, 0], [0.8, 1, 0.3, 0], [0.4, 0.3, 1, -0.5], [0, 0, -0.5, 1]])
 PAIRS, MIXING = np.triu_indices(4, 1), np.linalg.cholesky(CORRELATION).T
 MARKS = [
@@ -26,9 +27,9 @@ MARKS = [
 ]
 
 
-def traits_of(study, n_tips, kind, size):
+def traits_of(study, n_tips, kind, size, replicates):
     """Trees with an array of tips by traits."""
-    for tree, _, rng in datasets(study, "pure birth", n_tips, "Brownian", REPLICATES, 1):
+    for tree, _, rng in datasets(study, "pure birth", n_tips, "Brownian", replicates, 1):
         yield tree, uneven.simulate(tree, kind, rng, 1, size)[0], rng
 
 
@@ -39,7 +40,9 @@ def inside(truth, table):
 def coverage_cell(kind, n_tips, missing):
     """Noise is each trait's own, and so is not mixed. Of the ancestors, only the root is known here."""
     rows, is_noisy = [], kind in ("tip noise", "lambda 0.6")
-    for tree, values, rng in traits_of(f"gaps {kind} {missing}", n_tips, "Brownian" if is_noisy else kind, 4):
+    for tree, values, rng in traits_of(
+        f"gaps {kind} {missing}", n_tips, "Brownian" if is_noisy else kind, 4, WITH_GAPS
+    ):
         values, rate = values @ MIXING, 1.0
         if is_noisy:
             rate, noise = (1, 0.3**2) if kind == "tip noise" else (0.6, 0.4)
@@ -61,7 +64,7 @@ def coverage_cell(kind, n_tips, missing):
 def manova_cell(kind, size, effect=0.0):
     """On 60 species. Each response has this slope on x, up or down. The factor is x, cut in three."""
     rows = []
-    for tree, values, rng in traits_of(f"manova {kind} {size} {effect}", 60, kind, size + 1):
+    for tree, values, rng in traits_of(f"manova {kind} {size} {effect}", 60, kind, size + 1, REPLICATES):
         table = pd.DataFrame({"x": values[:, 0], "g": thirds(values[:, 0])}, tree.tip_index)
         responses = pd.DataFrame(
             values[:, 1:] + values[:, :1] * rng.choice([-effect, effect], size), table.index

@@ -155,8 +155,8 @@ class Multivariate(JointEstimates):
         sizes = (self.accuracy[["error", "alone"]].div(self.accuracy["sd"], axis=0) ** 2).mean() ** 0.5
         share = 100 * self._n_missing / self._cells.is_seen_in_species.size
         return (
-            f"{self._n_missing:,} cells ({share:.2g}%) were missing, and are imputed. Cells hidden as a check "
-            f"were predicted with an error of {sizes['error']:.2g} standard deviations, against "
+            f"{self._n_missing:,} cells ({share:.2g}%) were missing, and are imputed. Cells hidden as a "
+            f"check were predicted with an error of {sizes['error']:.2g} standard deviations, against "
             f"{sizes['alone']:.2g} from each trait alone."
         )
 
