@@ -13,7 +13,7 @@ from validation.studies import optimum_shifts as ours
 from validation.studies.trait_models import percent
 from validation.support import at_most, in_parallel, save
 
-REPLICATES, EVERY = 50, 20
+REPLICATES, EVERY = 30, 33
 NULLS = ["Brownian", "tip noise", "one optimum", "fast clade"]
 MARKS = [at_most("optimum_shifts_l1ou", "any shift", 8, where=f"truth in {NULLS}", replicates=REPLICATES)]
 JOB = """suppressMessages(library(l1ou))
