@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Literal
 
 from cladence.base.errors import InputError
-from cladence.cli.options import PRINT_ONLY, UNNAMED, Inference, Inputs, Output, TestedTraits
+from cladence.cli.options import PRINT_ONLY, UNNAMED, Inputs, Output, Repeated, TestedTraits
 
 if TYPE_CHECKING:
     from cladence.inference.result import Result
@@ -17,18 +17,28 @@ def correlate(
     *,
     chosen: TestedTraits = UNNAMED,
     criterion: Literal["lambda", "residual-lambda", "llf", "aic", "r2", "pvalue"] = "lambda",
-    inference: Inference = "robust",
+    categorical: Repeated = (),
+    inference: Literal["robust", "classical", "pagel"] = "robust",
     output: Output = PRINT_ONLY,
 ) -> None:
     """Whether traits evolve together, whichever is named first.
+
+    A column of words, or of only two values, is a discrete trait.
 
     Parameters
     ----------
     chosen.trait
         A column to analyse. Name two for one test, or more for all their pairs. Without it, all pairs
-        of the columns of numbers are tested.
+        of the columns of numbers or categories are tested.
     chosen.all_traits
-        Test all pairs of the columns of numbers, which is also the default.
+        Test all pairs of those columns, which is also the default.
+    chosen.log
+        Take natural logarithms of the continuous traits first.
+    categorical
+        A column whose numbers are codes for categories. May be repeated.
+    inference
+        Robust tests hold when lineages differ in speed. The classical t test is that of R's phylolm, and
+        pagel is Pagel's test of two binary traits.
     criterion
         How the response is chosen. The default takes the trait with the higher Pagel's λ.
     chosen.level
@@ -44,17 +54,25 @@ def correlate(
 
     import cladence
     from cladence.cli.analysis import run_analysis
-    from cladence.cli.columns import by_species, column, usable_traits
-    from cladence.formulas import numeric_columns
+    from cladence.cli.columns import by_species, column, groups_by_species, usable_traits
+    from cladence.data.states import is_discrete
+    from cladence.regression.pairs import trait_columns
 
     options: dict[str, Any] = {"criterion": criterion, "level": level, "inference": inference}
     individuals = inputs.table.individuals
 
     def analyse(tree: Tree, table: pd.DataFrame) -> Result:
-        def prepare(name: str) -> pd.Series:
-            return by_species(tree, column(table, name), log=log, individuals=individuals)
+        codes = [column(table, name).name for name in categorical]
 
-        names = [column(table, name).name for name in trait] or list(numeric_columns(table))
+        def prepare(name: str) -> pd.Series:
+            values = column(table, name)
+            # Individuals' zeros and ones average to a share, which is continuous.
+            is_averaged = individuals and values.dtype.kind in "fiu"
+            if name in codes or (not is_averaged and is_discrete(values[values.index.isin(tree.tip_index)])):
+                return groups_by_species(tree, values, individuals=individuals).astype("category")
+            return by_species(tree, values, log=log, individuals=individuals)
+
+        names = [column(table, name).name for name in trait] or trait_columns(table)
         if (log or individuals) and len(trait) != 2:
             names = usable_traits(names, prepare, tree)
         columns = list(map(prepare, names))
@@ -63,5 +81,7 @@ def correlate(
         used = pd.concat(columns, axis=1) if columns else table[[]]
         return cladence.correlate_all(tree, used, list(used), **options)
 
-    writes = "directions.csv pairs.csv evidence.csv directions"
+    writes = (
+        "directions.csv pairs.csv evidence.csv states.csv differences.csv rates.csv directions states traits"
+    )
     run_analysis(analyse, inputs, output, writes=writes, many_traits=len(trait) != 2)

@@ -1,12 +1,15 @@
 """``cladence simulate``."""
 
+import inspect
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from cladence.base.errors import InputError, note
-from cladence.cli.options import PRINT_ONLY, Flag, Output, Several
+from cladence.cli.options import PRINT_ONLY, Flag, Output, Repeated, Several
 
-WRITES = "annotated_tree.nex tree.nwk traits.csv true_nodes.csv true_rates.csv true_variances.csv"
+WRITES = (
+    "annotated_tree.nex tree.nwk traits.csv true_nodes.csv true_rates.csv true_variances.csv true_changes.csv"
+)
 
 
 def simulate(
@@ -30,6 +33,9 @@ def simulate(
     uneven: Literal["independent", "inherited", "clade"] | None = None,
     unevenness: float = 1.0,
     clade: tuple[str, str] | None = None,
+    rates: str | None = None,
+    state: Repeated = (),
+    root: str | None = None,
     seed: int = 0,
     output: Output = PRINT_ONLY,
 ) -> None:
@@ -49,6 +55,7 @@ def simulate(
         For birth-death, keep the extinct tips.
     model
         arma for rate ARMA, persistence, or any model of pgls, such as BM or lambda. ou is a pull towards 0.
+        Mk is a discrete trait.
     replicates
         The number of traits, named y1, y2, ...
     variance
@@ -73,6 +80,12 @@ def simulate(
         The sd of the independent log factors, the Brownian rate of inherited ones, or the clade's factor.
     clade
         Two tips whose common ancestor starts the clade.
+    rates
+        For Mk, the rate of every change (1 by default), or rows of rates such as "0,2;0.5,0".
+    state
+        For Mk, the name of a state; repeat it for each. By default a, b and so on.
+    root
+        For Mk, the root's state, or equal (the default) or stationary for a random one.
     seed
         The same seed gives the same tree and traits.
     """
@@ -81,8 +94,10 @@ def simulate(
     import numpy as np
 
     from cladence.cli.deliver import deliver, require_writable
+    from cladence.cli.discrete import matrix
     from cladence.io.trees import read_tree
-    from cladence.simulation.traits import simulate_traits
+    from cladence.simulation.discrete import SimulatedStates, simulate_discrete
+    from cladence.simulation.traits import SimulatedTraits, simulate_traits
     from cladence.simulation.trees import simulate_tree
 
     if tree is not None and (shape or tips is not None or fossils):
@@ -96,23 +111,25 @@ def simulate(
         if tree
         else simulate_tree(shape or "pure-birth", size, extinction=extinction, fossils=fossils, seed=rng)
     )
-    traits = simulate_traits(
-        chosen,
-        model,
-        replicates=replicates,
-        variance=variance,
-        parameter=parameter,
-        phi=phi,
-        theta=theta,
-        gamma=gamma,
-        alpha=alpha,
-        half_life=half_life,
-        noise=noise,
-        uneven=uneven,
-        unevenness=unevenness,
-        clade=clade,
-        seed=rng,
-    )
+    options: dict[str, Any] = {
+        "variance": variance, "parameter": parameter, "phi": phi, "theta": theta, "gamma": gamma,
+        "alpha": alpha, "half_life": half_life, "noise": noise, "uneven": uneven, "unevenness": unevenness,
+        "clade": clade,
+    }  # fmt: skip
+    traits: SimulatedStates | SimulatedTraits
+    if model == "Mk":
+        defaults = inspect.signature(simulate).parameters
+        if others := [name for name, value in options.items() if value != defaults[name].default]:
+            raise InputError(f"--{others[0].replace('_', '-')} does not apply to the model Mk.")
+        rows = matrix(rates or "1")
+        known = rows[0][0] if len(rows) == len(rows[0]) == 1 else rows
+        traits = simulate_discrete(
+            chosen, known, states=state or None, root=root or "equal", replicates=replicates, seed=rng
+        )
+    elif rates or state or root:
+        raise InputError("--rates, --state and --root apply only with --model Mk.")
+    else:
+        traits = simulate_traits(chosen, model, replicates=replicates, seed=rng, **options)
     if output.out is None:
         note("Nothing was saved; add --out DIR to keep the tree and the traits.")
     deliver(

@@ -1,6 +1,5 @@
 """Groups of species, from a column or from named clades, and which branches belong to them."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -9,17 +8,13 @@ import pandas as pd
 
 from cladence.base.arrays import Floats, Ints
 from cladence.base.errors import InputError, listed
-from cladence.base.jit import kernel, unrolled
 from cladence.data.matching import Matching, align, continuous_values, match_species, trait_name
-from cladence.engine.discrete import downward, upward
-from cladence.engine.search import minimise_on_grid
+from cladence.engine.markov import Chain, equal_rates, find_peaks, rates_at
 from cladence.tree import NodeSpec, Tree
 
 Clades = NodeSpec | Sequence[NodeSpec] | Mapping[str, NodeSpec]
 
 MOST_GROUPS = 12
-# As a share of the tree's height. It lets relatives at distance zero differ in state.
-SHORTEST = 1e-9
 
 
 class Levels(NamedTuple):
@@ -113,40 +108,8 @@ def clade_labels(tree: Tree, nodes: Sequence[int]) -> Ints:
 
 def state_probabilities(tree: Tree, codes: Ints) -> Floats:
     """Each node's (row) probability of each state, under a Markov model with one maximum-likelihood rate."""
-    lengths = tree.lengths / (tree.height or 1.0) + SHORTEST
-    # From a tenth of a change in the whole tree to ten changes on an average branch.
-    grid = np.linspace(math.log(0.1), math.log(20 * tree.n_tips), 12) - math.log(lengths.sum())
-    at_nodes = np.full(tree.n_nodes, -1)
-    at_nodes[tree.tips] = codes
-    below = np.empty((tree.n_nodes, codes.max() + 1))
-    _reconstruct((tree.parent, tree.n_children > 2, lengths, at_nodes, below), grid)
-    return below
-
-
-@unrolled
-def _equal_rates(model: Any, node: int, vector: Floats, product: Floats) -> None:
-    """Along a branch the state is either kept, or drawn afresh from all of them."""
-    rate, lengths = model
-    redrawn, total = -math.expm1(-rate * lengths[node]), 0.0
-    for state in range(len(vector)):
-        total += vector[state]
-    for state in range(len(vector)):
-        product[state] = (1 - redrawn) * vector[state] + redrawn * total / len(vector)
-
-
-@kernel
-def _loss(log_rate: float, data: Any) -> float:
-    parent, is_polytomy, lengths, codes, below = data
-    for node in range(len(parent)):
-        for state in range(below.shape[1]):
-            below[node, state] = codes[node] < 0 or codes[node] == state
-    root = np.full(below.shape[1], 1 / below.shape[1])
-    return -upward(_equal_rates, (math.exp(log_rate), lengths), parent, is_polytomy, below, root)
-
-
-@kernel
-def _reconstruct(data: Any, grid: Floats) -> None:
-    parent, _, lengths, _, below = data
-    log_rate = minimise_on_grid(_loss, data, grid, 1e-4)[0]
-    _loss(log_rate, data)
-    downward(_equal_rates, _equal_rates, (math.exp(log_rate), lengths), parent, below)
+    size = codes.max() + 1
+    # Past ten changes on an average branch, no ancestor would lean towards its nearest tips.
+    chain, index = Chain(tree, np.eye(size)[codes], most=10 / size), equal_rates(size)
+    chain.passes(rates_at(index, find_peaks(chain, index)[0].position))
+    return chain.marginals

@@ -1,77 +1,236 @@
-"""Felsenstein's pruning for a discrete state, and exact marginal probabilities, in linear time.
+"""Felsenstein's pruning for a Markov chain on a few states, and its exact derivatives, in linear time.
 
-A model gives each branch's transition matrix P, whose rows are the parent's states, as a kernel
-``multiply(data, node, vector, product)``, so that no matrix need be stored and a simple one costs little.
-As with the searches, the passes are inlined into their callers: call them from kernels only.
+With μ the fastest rate of leaving a state, R = I + Q/μ has no negative entry, and a branch's transition
+matrix is exp(-μt) Σ (μt)ʲ Rʲ / j! (uniformisation). Nothing is subtracted, so the smallest probabilities
+keep their digits, and Q need not have a full set of eigenvectors. A long branch is halved, and then squared.
+Matrices are flat, row by row, and are made when needed instead of being stored.
 """
 
 import math
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cladence.base.arrays import Bools, Floats, Ints
-from cladence.base.jit import inlined, unrolled
+from cladence.base.jit import kernel, unrolled
 
-Multiply = Callable[[Any, int, Floats, Floats], None]
+# The greatest μt for which each number of terms leaves a relative error under 1e-12.
+REACH = np.array([0.0, *((1e-12 * math.factorial(terms)) ** (1 / terms) for terms in range(1, 20))])
+MOST_HALVINGS = 64
+# Up to this many states, loops over them are unrolled, at the price of compiling for each number.
+MOST_UNROLLED = 4
 
 
-@inlined
-def upward(
-    multiply: Multiply, data: Any, parent: Ints, is_polytomy: Bools, below: Floats, root: Floats
-) -> float:
-    """The log-likelihood, or minus infinity, given the probabilities of the `root`'s states.
+class Pruning(NamedTuple):
+    """A tree with its data, and room to work in.
 
-    `below` has a row per node: a tip's likelihood of each state, and otherwise ones. It is left
-    proportional to the likelihood of each node's clade, and at the root to the marginal probabilities.
+    Attributes:
+        states: Anything whose length is the number of states. That of a tuple is known when compiling.
+        allowed: For each node and state, the likelihood of what was seen there; 1 if nothing was.
+        below: After `upward`, proportional to the likelihood of each node's clade.
+        messages: The same for the parent's end of each branch; after `downward`, marginal probabilities.
     """
-    own, message, total = np.empty(len(root)), root.copy(), 0.0
+
+    states: Any
+    parent: Ints
+    is_polytomy: Bools
+    lengths: Floats
+    allowed: Floats
+    below: Floats
+    messages: Floats
+
+
+def pruning(parent: Ints, is_polytomy: Bools, lengths: Floats, allowed: Floats) -> Pruning:
+    size = allowed.shape[1]
+    states = (0,) * size if size <= MOST_UNROLLED else np.zeros(size)
+    return Pruning(states, parent, is_polytomy, lengths, allowed, *np.empty((2, *allowed.shape)))
+
+
+@kernel
+def series(rates: Floats) -> tuple[float, Floats]:
+    """μ and the rows Rʲ/j!, from the rates of change. The diagonal of `rates` is ignored."""
+    size, fastest = len(rates), 1e-100
+    terms, leaving = np.zeros((len(REACH) + size, size * size)), np.zeros(size)
+    for i in range(size):
+        for j in range(size):
+            leaving[i] += rates[i, j] if i != j else 0.0
+        fastest = max(fastest, leaving[i])
+    for i in range(size):
+        terms[0, i * size + i] = 1.0
+        for j in range(size):
+            terms[1, i * size + j] = (rates[i, j] if i != j else fastest - leaving[i]) / fastest
+    for power in range(2, len(terms)):
+        for i in range(size):
+            for j in range(size):
+                total = 0.0
+                for via in range(size):
+                    total += terms[power - 1, i * size + via] * terms[1, via * size + j]
+                terms[power, i * size + j] = total / power
+    return fastest, terms
+
+
+@unrolled
+def _enough_terms(size: int, steps: float) -> int:
+    """A multiple of four. A state may be size - 1 steps away, and only then does its series begin."""
+    count = size - 1 + 4 - (size - 1) % 4
+    while steps > REACH[np.uint64(count - size + 1)]:
+        count += 4
+    return count
+
+
+@unrolled
+def _transition(size: int, terms: Floats, steps: float, levels: Floats) -> tuple[float, int, int]:
+    """Put the matrix for μt = `steps` in a row of `levels`, after those of its halves.
+
+    Returns the shortest half's μt, its number of terms, and the row. A branch that was not halved lacks
+    the factor exp(-μt), which saves an exponential.
+    """
+    halvings = 0
+    while steps > 1 and halvings < MOST_HALVINGS - 1:
+        steps, halvings = steps / 2, halvings + 1
+    count = _enough_terms(size, steps)
+    square, cube, fourth = steps * steps, steps * steps * steps, (steps * steps) * (steps * steps)
+    for cell in range(size * size):
+        levels[0, cell] = 0.0
+    # Four terms at a time, so that few steps wait for the last.
+    for power in range(count - 4, -1, -4):
+        a, b, c, d = np.uint64(power), np.uint64(power + 1), np.uint64(power + 2), np.uint64(power + 3)
+        for cell in range(size * size):
+            part = (terms[a, cell] + steps * terms[b, cell]) + (
+                square * terms[c, cell] + cube * terms[d, cell]
+            )
+            levels[0, cell] = levels[0, cell] * fourth + part
+    if halvings:
+        factor = math.exp(-steps)
+        for cell in range(size * size):
+            levels[0, cell] *= factor
+    for level in range(halvings):
+        for i in range(size):
+            for j in range(size):
+                total = 0.0
+                for via in range(size):
+                    total += levels[level, i * size + via] * levels[level, via * size + j]
+                levels[level + 1, i * size + j] = total
+    return steps, count, halvings
+
+
+@kernel
+def upward(tree: Pruning, fastest: float, terms: Floats) -> float:
+    """The logarithm of the factor that turns `below[0]` into the likelihood given each state of the root.
+
+    It is minus infinity if the data are impossible.
+    """
+    states, parent, is_polytomy, lengths, allowed, below, messages = tree
+    size, total = len(states), 0.0
+    levels = np.empty((MOST_HALVINGS, size * size))
     # Many children in one state could drive another state's product to zero, so polytomies add logarithms.
     for node in range(len(parent)):
-        if is_polytomy[node]:
-            for state in range(len(root)):
-                below[node, state] = math.log(below[node, state])
-    _absorb(below, 0, message, is_polytomy[0])
+        for i in range(size):
+            below[node, i] = math.log(allowed[node, i]) if is_polytomy[node] else allowed[node, i]
     for node in range(len(parent) - 1, -1, -1):
-        total += _normalise(below, node, is_polytomy[node], own)
-        if node:
-            multiply(data, node, own, message)
-            _absorb(below, parent[node], message, is_polytomy[parent[node]])
+        largest = below[node, 0]
+        for i in range(size):
+            largest = max(largest, below[node, i])
+        if is_polytomy[node]:
+            total += largest
+            for i in range(size):
+                below[node, i] = math.exp(below[node, i] - largest)
+        elif largest < 1e-10 or largest > 1e10:
+            total += math.log(largest)
+            for i in range(size):
+                below[node, i] /= largest
+        if node == 0:
+            break
+        steps, _, level = _transition(size, terms, fastest * lengths[node], levels)
+        total -= 0.0 if level else steps
+        above = np.uint64(parent[node])
+        for i in range(size):
+            message = 0.0
+            for j in range(size):
+                message += levels[level, i * size + j] * below[node, j]
+            messages[node, i] = message
+            if is_polytomy[above]:
+                below[above, i] += math.log(message)
+            else:
+                below[above, i] *= message
     return total if total > -np.inf else -np.inf
 
 
-@inlined
-def downward(multiply: Multiply, transposed: Multiply, data: Any, parent: Ints, below: Floats) -> None:
-    """Turn what `upward` left in `below` into every node's marginal probabilities."""
-    message, outside = np.empty(below.shape[1]), np.empty(below.shape[1])
+@kernel
+def downward(tree: Pruning, fastest: float, terms: Floats, root: Floats, by_branch: Floats) -> Floats:
+    """After `upward`: every node's marginal probabilities, given the root's, and the derivatives by Q.
+
+    The derivative of the log-likelihood by a diagonal entry is the expected time in that state. By any
+    other, it is the expected number of such changes over their rate. If `by_branch` has rows, each gets its
+    node's expected times and then its expected number of changes.
+    """
+    states, parent, _, lengths, _, below, messages = tree
+    size = len(states)
+    levels, by_term = np.empty((MOST_HALVINGS, size * size)), np.zeros(terms.shape)
+    slope, work, outside = np.empty(size * size), np.empty(size * size), np.empty(size)
+    gradient = np.zeros((size, size))
+    for i in range(size):
+        messages[0, i] = root[i]
     for node in range(1, len(parent)):
-        multiply(data, node, below[node], message)
-        for state in range(len(message)):
+        steps, count, halvings = _transition(size, terms, fastest * lengths[node], levels)
+        for i in range(size):
             # A state that this clade rules out has no probability at the parent.
-            message[state] = below[parent[node], state] / message[state] if message[state] else 0.0
-        transposed(data, node, message, outside)
-        _absorb(below, node, outside, False)
+            outside[i] = messages[parent[node], i] / messages[node, i] if messages[node, i] else 0.0
+        for j in range(size):
+            total = 0.0
+            for i in range(size):
+                slope[i * size + j] = outside[i] * below[node, j]
+                total += slope[i * size + j] * levels[halvings, i * size + j]
+            messages[node, j] = total
+        for level in range(halvings - 1, -1, -1):
+            _before_squaring(size, levels, level, slope, work)
+        weight = math.exp(-steps) if halvings else 1.0
+        for power in range(0, count, 4):
+            a, b, c, d = np.uint64(power), np.uint64(power + 1), np.uint64(power + 2), np.uint64(power + 3)
+            for cell in range(size * size):
+                part = weight * slope[cell]
+                by_term[a, cell] += part
+                by_term[b, cell] += part * steps
+                by_term[c, cell] += part * steps**2
+                by_term[d, cell] += part * steps**3
+            weight *= steps**4
+        if len(by_branch):
+            _add_derivatives(terms, fastest, by_term, count, gradient, by_branch[node])
+    _add_derivatives(terms, fastest, by_term, len(terms), gradient, np.zeros(size + 1))
+    return gradient
 
 
 @unrolled
-def _absorb(below: Floats, node: int, message: Floats, in_logs: bool) -> None:
-    for state in range(len(message)):
-        if in_logs:
-            below[node, state] += math.log(message[state])
-        else:
-            below[node, state] *= message[state]
+def _before_squaring(size: int, levels: Floats, level: int, slope: Floats, work: Floats) -> None:
+    """Turn the derivatives by the square of a matrix into those by the matrix."""
+    for i in range(size):
+        for j in range(size):
+            total = 0.0
+            for via in range(size):
+                total += slope[i * size + via] * levels[level, j * size + via]
+                total += levels[level, via * size + i] * slope[via * size + j]
+            work[i * size + j] = total
+    for cell in range(size * size):
+        slope[cell] = work[cell]
 
 
-@unrolled
-def _normalise(below: Floats, node: int, in_logs: bool, copy: Floats) -> float:
-    """Make a row sum to 1, copy it, and return the logarithm of the sum that it had."""
-    offset, total = below[node, 0] if in_logs else 0.0, 0.0
-    for state in range(len(copy) if in_logs else 0):
-        offset = max(offset, below[node, state])
-    for state in range(len(copy)):
-        copy[state] = math.exp(below[node, state] - offset) if in_logs else below[node, state]
-        total += copy[state]
-    for state in range(len(copy)):
-        below[node, state] = copy[state] = copy[state] / total
-    return offset + math.log(total)
+@kernel
+def _add_derivatives(
+    terms: Floats, fastest: float, by_term: Floats, count: int, gradient: Floats, expected: Floats
+) -> None:
+    """Carry the derivatives by the series' first `count` terms back to Q, and clear them."""
+    size = len(gradient)
+    for power in range(count - 1, 0, -1):
+        for i in range(size):
+            for j in range(size):
+                own, earlier = 0.0, 0.0
+                for via in range(size):
+                    own += terms[power - 1, via * size + i] * by_term[power, via * size + j]
+                    earlier += by_term[power, i * size + via] * terms[1, j * size + via]
+                by_term[power - 1, i * size + j] += earlier / power
+                gradient[i, j] += own / (power * fastest)
+                expected[i if i == j else size] += (
+                    own / power * (terms[1, i * size + j] if i != j else 1 / fastest)
+                )
+        for cell in range(size * size):
+            by_term[power, cell] = 0.0

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from cladence.base.errors import InputError, note
+from cladence.base.notes import collecting_notes
 from cladence.data.painted import PaintedTree, painted
 from cladence.io.output import write_files
 from cladence.io.trees import NEXUS_SUFFIXES, unparsed_trees
@@ -49,6 +50,16 @@ def read_simmap(path: str | Path) -> list[PaintedTree]:
         PaintedTree(each.tree, np.array([position[name] for name in each.names])[each.states], names)
         for each in found
     ]
+
+
+def is_simmap(path: Path) -> bool:
+    """Whether a file's first tree has a history."""
+    try:
+        with collecting_notes():
+            _history(*next(unparsed_trees(path)))
+    except InputError:
+        return False
+    return True
 
 
 def _history(statement: Statement, start: int, rename: Rename | None) -> PaintedTree:

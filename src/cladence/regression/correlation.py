@@ -6,16 +6,19 @@ from typing import Any
 import pandas as pd
 
 from cladence.base.errors import InputError, require_choice, require_level
-from cladence.data.matching import align, continuous_values, match_species
+from cladence.data.matching import Matching, align, continuous_values, match_species
+from cladence.data.states import is_discrete, read_states, without_uncertain
+from cladence.discrete.association import DiscretePair
 from cladence.figures import Figure
 from cladence.formulas import INTERCEPT
-from cladence.gaussian.robust import INFERENCES
 from cladence.inference import findings
 from cladence.inference.result import Result
 from cladence.inference.wording import format_number, format_p, format_table, paragraphs, sentences
 from cladence.models import PAGEL
 from cladence.regression import panels, support, wording
+from cladence.regression.by_state import StateCorrelation
 from cladence.regression.direction import CRITERIA, Choice, Direction, decide
+from cladence.regression.kinds import NOT_BINARY, PAIR_INFERENCES, Trait, with_states
 from cladence.regression.result import PglsResult
 from cladence.tree import Tree
 
@@ -213,22 +216,27 @@ def correlate(
     criterion: str = "lambda",
     level: float = 0.95,
     inference: str = "robust",
-) -> Correlation:
+) -> Correlation | StateCorrelation | DiscretePair:
     """Test whether two traits are associated. Swapping `x` and `y` never changes the answer.
 
-    PGLS under Pagel's λ can be significant in one direction only. Both are fitted, and the trait with
-    the higher λ is the response. A tie goes to the larger p-value, and then to the first name.
+    For two continuous traits, PGLS under Pagel's λ can be significant in one direction only. Both are
+    fitted, and the trait with the higher λ is the response. A tie goes to the larger p-value, and then to
+    the first name. A discrete trait is a factor for a continuous one, and two discrete traits are compared
+    between sister clades.
 
     Args:
         tree: The phylogeny.
-        x: A trait, indexed by species.
+        x: A trait, indexed by species. It is discrete if it holds words, has only two values, or has the
+            dtype "category".
         y: The other trait.
         criterion: "lambda", or for comparison "residual-lambda", "llf", "aic", "r2" or "pvalue".
         level: The confidence level of the slopes' intervals; significance is judged at 1 - level.
         inference: "classical" is the published t test, which assumes that lineages are equally fast.
+            "pagel" is the published test of two binary traits, which "classical" also gives for them.
 
     Returns:
-        The chosen `response`, its `slope` and `pvalue`, and both regressions.
+        `pvalue` and `significant`. For continuous traits, the chosen `response`, its `slope` and both
+        regressions; for discrete ones, the `independent_changes` that the test rests on.
 
     Unsuitable:
         For a particular slope, such as an allometry: use `pgls`.
@@ -238,14 +246,33 @@ def correlate(
         True
     """
     require_choice("criterion", criterion, CRITERIA)
-    require_choice("inference", inference, INFERENCES)
+    require_choice("inference", inference, PAIR_INFERENCES)
     require_level(level)
     table = _paired(x, y)
     matching = match_species(tree, table, minimum=4)
+    discrete = [name for name in table.columns if is_discrete(table[name].iloc[matching.rows])]
+    if discrete:
+        matching, pair = _read_pair(table, matching, discrete)
+        return with_states(matching.tree, pair, inference, matching=matching, level=level)
+    if inference == "pagel":
+        raise InputError(NOT_BINARY.format(table.columns[0]))
     first, second = ((name, continuous_values(table[name], matching)) for name in table.columns)
     options = {"matching": matching, "level": level, "inference": inference}
     choice = decide(matching.tree.without_single_children(), (first, second), criterion, **options)
     return Correlation(matching=matching, choice=choice, criterion=criterion, level=level)
+
+
+def _read_pair(table: pd.DataFrame, matching: Matching, discrete: list[str]) -> tuple[Matching, list[Trait]]:
+    found = [read_states(table[name].iloc[matching.rows]) for name in discrete]
+    if len(found) == 2:
+        kept = ~found[0].is_missing & ~found[1].is_missing
+        return without_uncertain(matching, kept, 4), [each.among(kept) for each in found]
+    matching, states = (
+        without_uncertain(matching, found[0].is_certain, 4),
+        found[0].among(found[0].is_certain),
+    )
+    (name,) = table.columns.drop(discrete)
+    return matching, [states, (name, continuous_values(table[name], matching))]
 
 
 def _paired(x: pd.Series, y: pd.Series) -> pd.DataFrame:

@@ -9,24 +9,35 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cladence.base.arrays import Floats
+from cladence.base.arrays import Bools, Floats
 from cladence.base.errors import InputError, listed, note, require_choice, require_level
-from cladence.data.matching import as_numbers, match_species, note_scale, require_continuous
-from cladence.formulas import as_table, numeric_columns, select
-from cladence.gaussian.robust import INFERENCES
+from cladence.data.matching import (
+    Matching,
+    as_numbers,
+    holds_numbers,
+    match_species,
+    note_scale,
+    require_continuous,
+)
+from cladence.data.states import MOST_STATES, States, count_states, is_discrete, read_states
+from cladence.discrete import pagel
+from cladence.discrete.association import BY_SISTERS, FELSENSTEIN
+from cladence.formulas import as_table, select
 from cladence.inference.findings import Estimate, Finding, Test
 from cladence.inference.multiplicity import false_discovery
 from cladence.inference.result import Result
 from cladence.inference.wording import format_percent, format_table, sentences
+from cladence.regression.by_state import AS_FACTOR
 from cladence.regression.correlation import REFERENCES, describe_rule
 from cladence.regression.direction import CRITERIA, alone, both_directions, choose
+from cladence.regression.kinds import NOT_BINARY, PAIR_INFERENCES, Trait, with_states
 from cladence.regression.wording import TESTS
 from cladence.tree import Tree
 
 MOST_TRAITS, PER_TASK = 2000, 50
 COLUMNS = (
     "response predictor n_species correlation slope pvalue qvalue t_pvalue reverse_t_pvalue conflict "
-    "response_lambda predictor_lambda problem"
+    "response_lambda predictor_lambda problem n_discrete independent_changes"
 )
 
 
@@ -36,7 +47,6 @@ class Correlations(Result):
 
     title = "Correlations among traits"
     part_name = table_name = "pairs"
-    works_cited = REFERENCES
     unreported = "t_pvalue", "reverse_t_pvalue"
     table: pd.DataFrame
     criterion: str
@@ -60,20 +70,34 @@ class Correlations(Result):
         }
 
     def caveats(self) -> list[str]:
-        return CRITERIA[self.criterion].faults
+        faults = {0: CRITERIA[self.criterion].faults, 1: [], 2: [pagel.FAULT] * (self.inference != "robust")}
+        return [fault for kind in self._kinds for fault in faults[kind]]
+
+    @property
+    def _kinds(self) -> list[int]:
+        """The numbers of discrete traits that the tested pairs have."""
+        return sorted(self.table["n_discrete"].dropna().unique())
 
     def summary(self) -> str:
         tested = self.table[self.table["problem"] == ""]
-        failed = len(self.table) - len(tested)
+        failed, has_discrete = len(self.table) - len(tested), self._kinds != [0]
         opening = sentences(
             f"{len(self.significant):,} of {len(tested):,} pairs of traits are associated at a false "
-            f"discovery rate of {format_percent(1 - self.level)}. In each pair the response is the trait "
-            f"with {CRITERIA[self.criterion].reason}. The two directions conflict in "
-            f"{tested['conflict'].sum():,}.",
+            f"discovery rate of {format_percent(1 - self.level)}.",
+            f"In each pair{' of continuous traits' * has_discrete} the response is the trait with "
+            f"{CRITERIA[self.criterion].reason}. The two directions conflict in {tested['conflict'].sum():,}."
+            * (0 in self._kinds),
+            "A test of a discrete trait rests on its independent changes; the fewer of a pair's are shown."
+            * has_discrete,
             f"{failed:,} more could not be tested." if failed else "",
             *self.caveats(),
         )
         columns = ["n_species", "correlation", "pvalue", "qvalue", "conflict"]
+        if has_discrete:
+            columns, tested = (
+                [*columns, "changes"],
+                tested.assign(changes=tested["independent_changes"].astype(float)),
+            )
         return f"{opening}\n\n{format_table(tested[columns])}"
 
     def facts(self) -> dict[str, Any]:
@@ -81,11 +105,23 @@ class Correlations(Result):
         return self._attributes("criterion inference level") | {"caveat": caveat, "pairs": self.table}
 
     def methods(self) -> str:
-        return (
-            f"We tested each of {len(self.table):,} pairs of traits, in the species that have both, "
-            f"{describe_rule(self.criterion)} {TESTS[self.inference]} The slopes' p-values "
-            "were adjusted by the Benjamini-Hochberg procedure."
+        by_pagel = f"{pagel.BY_PAGEL} {pagel.FAULT}"
+        ways = (
+            f"Two continuous traits were tested {describe_rule(self.criterion)}",
+            f"A continuous and a discrete trait were tested {AS_FACTOR}",
+            f"Two discrete traits were tested {BY_SISTERS if self.inference == 'robust' else by_pagel}",
         )
+        return sentences(
+            f"We tested each of {len(self.table):,} pairs of traits, in the species that have both.",
+            *(ways[kind] for kind in self._kinds if kind < 2),
+            TESTS[self.inference] if self._kinds[0] < 2 else "",
+            ways[2] * (2 in self._kinds),
+            "The p-values were adjusted by the Benjamini-Hochberg procedure.",
+        )
+
+    def references(self) -> tuple[str, ...]:
+        cited = REFERENCES, REFERENCES[1:], (FELSENSTEIN,) if self.inference == "robust" else pagel.REFERENCES
+        return tuple(sorted({work for kind in self._kinds for work in cited[kind]}))
 
 
 def correlate_all(
@@ -103,11 +139,11 @@ def correlate_all(
     Args:
         tree: The phylogeny.
         table: Traits, indexed by species.
-        traits: The columns to pair; by default all that hold numbers.
+        traits: The columns to pair; by default all that hold numbers, or up to 12 categories.
         criterion: As in `correlate`.
         level: Pairs are called at a false discovery rate of 1 - level.
         workers: The number of threads; by default one per core.
-        inference: "robust" or "classical", as in `correlate`.
+        inference: "robust", "classical" or "pagel", as in `correlate`.
 
     Returns:
         A `table` with a ``qvalue`` for each pair. A pair that cannot be tested stops no other.
@@ -122,24 +158,19 @@ def correlate_all(
     from cladence.parallel import offered_checkpoint, run_tasks
 
     require_choice("criterion", criterion, CRITERIA)
-    require_choice("inference", inference, INFERENCES)
+    require_choice("inference", inference, PAIR_INFERENCES)
     require_level(level)
-    table = (
-        numeric_columns(as_table(table))
-        if traits is None
-        else select(as_table(table), list(map(str, traits)))
-    )
+    table = as_table(table)
+    table = select(table, trait_columns(table) if traits is None else list(map(str, traits)))
     if not 2 <= table.shape[1] <= MOST_TRAITS:
-        raise InputError(f"Pairs can be made of 2 to {MOST_TRAITS:,} numeric traits, not {table.shape[1]:,}.")
+        raise InputError(f"Pairs can be made of 2 to {MOST_TRAITS:,} traits, not {table.shape[1]:,}.")
     matching = match_species(
         tree, pd.Series(np.where(table.notna().any(axis=1), 0, np.nan), table.index), minimum=4
     )
-    values: dict[str, Floats | str] = {}
+    values: dict[str, Floats | States | str] = {}
     for name in table.columns:
         try:
-            values[name] = numbers = as_numbers(table[name], matching.rows)
-            require_continuous(name, numbers)
-            note_scale(matching.tree, name, numbers)
+            values[name] = _read_trait(table[name], matching)
         except InputError as error:
             values[name] = str(error)
     test, pairs = (
@@ -153,11 +184,39 @@ def correlate_all(
     return Correlations(matching=matching, table=found, criterion=criterion, level=level, inference=inference)
 
 
+def trait_columns(table: pd.DataFrame) -> list[str]:
+    """The columns of numbers, and those with a few categories that species share. The others are noted."""
+    words = [name for name, kind in table.dtypes.items() if kind.kind not in "fiu"]
+    columns = {name: select(table, [name])[name] for name in words}
+    others = [
+        name
+        for name, column in columns.items()
+        if not holds_numbers(column) and not 2 <= count_states(column) <= min(MOST_STATES, column.count() / 2)
+    ]
+    if others:
+        note(f"Left out {len(others):,} columns of neither numbers nor a few categories: {listed(others)}.")
+    return list(table.columns.drop(others))
+
+
+def _read_trait(column: pd.Series, matching: Matching) -> Floats | States:
+    if is_discrete(of_tips := column.iloc[matching.rows]):
+        return read_states(of_tips)
+    numbers = as_numbers(column, matching.rows)
+    require_continuous(str(column.name), numbers)
+    note_scale(matching.tree, str(column.name), numbers)
+    return numbers
+
+
 class _PairTest:
     """Tests pairs of traits. A trait's λ is found once for each set of species."""
 
     def __init__(
-        self, tree: Tree, values: dict[str, Floats | str], criterion: str, level: float, inference: str
+        self,
+        tree: Tree,
+        values: dict[str, Floats | States | str],
+        criterion: str,
+        level: float,
+        inference: str,
     ) -> None:
         self.inference = inference
         self.tree, self.values, self.criterion, self.level = tree, values, criterion, level
@@ -169,7 +228,7 @@ class _PairTest:
 
         @lru_cache(maxsize=2 * MOST_TRAITS)
         def signal(name: str, kept: bytes) -> tuple[float, float]:
-            return alone(pruned(kept), (name, self._numbers(name)[np.frombuffer(kept, dtype=bool)]))
+            return alone(pruned(kept), (name, np.asarray(values[name])[np.frombuffer(kept, dtype=bool)]))
 
         self.pruned, self.signal = pruned, signal
 
@@ -177,26 +236,48 @@ class _PairTest:
         """The caches cannot be sent to a cluster."""
         return _PairTest, (self.tree, self.values, self.criterion, self.level, self.inference)
 
-    def _numbers(self, name: str) -> Floats:
+    def __call__(self, first: str, second: str) -> dict[str, Any]:
+        try:
+            values = {name: self._values(name) for name in (first, second)}
+            n_discrete = sum(isinstance(each, States) for each in values.values())
+            kept = np.logical_and(*(_has_value(each, n_discrete == 1) for each in values.values()))
+            if kept.sum() < 4:
+                raise InputError(f"Too few species: {kept.sum()} have both values, and this needs 4.")
+            pair: list[Any] = [
+                each.among(kept) if isinstance(each, States) else (name, each[kept])
+                for name, each in values.items()
+            ]
+            row = (self._with_states if n_discrete else self._continuous)(pair, kept.tobytes())
+        except InputError as error:
+            return {"response": first, "predictor": second, "conflict": False, "problem": str(error)}
+        return row | {"n_discrete": n_discrete, "problem": ""}
+
+    def _values(self, name: str) -> Floats | States:
         found = self.values[name]
         if isinstance(found, str):
             raise InputError(found)
         return found
 
-    def __call__(self, first: str, second: str) -> dict[str, Any]:
-        try:
-            x, y = self._numbers(first), self._numbers(second)
-            kept = ~np.isnan(x) & ~np.isnan(y)
-            if kept.sum() < 4:
-                raise InputError(f"Too few species: {kept.sum()} have both values, and this needs 4.")
-            key = kept.tobytes()
-            signals = [self.signal(first, key), self.signal(second, key)]
-            pair = (first, x[kept]), (second, y[kept])
-            choice = choose(
-                both_directions(self.pruned(key), pair, signals, inference=self.inference), self.criterion
-            )
-        except InputError as error:
-            return {"response": first, "predictor": second, "conflict": False, "problem": str(error)}
+    def _with_states(self, pair: list[Trait], key: bytes) -> dict[str, Any]:
+        found = with_states(self.pruned(key), pair, self.inference)
+        # A continuous trait is the response. Two discrete ones stay in order of name.
+        response, predictor = (each[0] for each in sorted(pair, key=lambda each: isinstance(each, States)))
+        return {
+            "response": response,
+            "predictor": predictor,
+            "n_species": self.pruned(key).n_tips,
+            "correlation": getattr(found, "correlation", np.nan),
+            "pvalue": found.pvalue,
+            "conflict": False,
+            "independent_changes": min(found.independent_changes.values()),
+        }
+
+    def _continuous(self, pair: list[tuple[str, Floats]], key: bytes) -> dict[str, Any]:
+        if self.inference == "pagel":
+            raise InputError(NOT_BINARY.format(pair[0][0]))
+        signals = [self.signal(name, key) for name, _ in pair]
+        directions = both_directions(self.pruned(key), (pair[0], pair[1]), signals, inference=self.inference)
+        choice = choose(directions, self.criterion)
         chosen, other = choice.chosen, choice.other
         return {
             "response": chosen.response,
@@ -210,12 +291,18 @@ class _PairTest:
             "conflict": bool(choice.conflict(1 - self.level)),
             "response_lambda": chosen.signal,
             "predictor_lambda": other.signal,
-            "problem": "",
         }
 
 
+def _has_value(values: Floats | States, must_be_certain: bool) -> Bools:
+    if isinstance(values, States):
+        return values.is_certain if must_be_certain else ~values.is_missing
+    return ~np.isnan(values)
+
+
 def _tabulate(rows: list[dict[str, Any]], n_species: int) -> pd.DataFrame:
-    table = pd.DataFrame(rows, columns=COLUMNS.split()).astype({"n_species": "Int64"})
+    table = pd.DataFrame(rows, columns=COLUMNS.split())
+    table = table.astype(dict.fromkeys(["n_species", "n_discrete", "independent_changes"], "Int64"))
     problems = table.loc[table["problem"] != "", "problem"]
     if len(problems) == len(table):
         raise InputError(f"No pair could be tested. {problems.iloc[0]}")

@@ -11,7 +11,8 @@ from cladence.base.arrays import Bools, Floats
 from cladence.base.errors import InputError, require_level
 from cladence.base.seeds import seed_sequence
 from cladence.data.diagnosis import Relatives, close_relatives, coincident_tips, describe_close
-from cladence.data.matching import match_trait, trait_name
+from cladence.data.matching import align, continuous_values, match_species, trait_name
+from cladence.data.states import is_discrete, read_states, without_uncertain
 from cladence.figures import Figure
 from cladence.gaussian.gls import Gls, fit_lambda
 from cladence.inference.distributions import chi2_tail
@@ -21,6 +22,7 @@ from cladence.inference.wording import format_number, paragraphs, sentences
 from cladence.models import PAGEL
 from cladence.traits.ancestors import AncestralStates
 from cladence.traits.blomberg import blomberg
+from cladence.traits.discrete_signal import DiscreteSignal, discrete_signal
 from cladence.tree import Tree
 
 MOST_PERMUTATIONS = 10_000_000
@@ -150,18 +152,21 @@ class SignalResult(Result):
 
 def signal(
     tree: Tree, y: pd.Series, *, permutations: int = 999, seed: int | None = 0, level: float = 0.95
-) -> SignalResult:
+) -> SignalResult | DiscreteSignal:
     """Pagel's λ and Blomberg's K of one trait, each with a test of no signal.
+
+    A discrete trait (words, two values, or the dtype "category") is measured by its number of changes.
 
     Args:
         tree: The phylogeny.
         y: The trait, indexed by species.
-        permutations: The number of shuffles in the test of K; 0 skips the test.
+        permutations: The number of shuffles in the test of K, or of a discrete trait; 0 skips the test.
         seed: The same seed gives the same shuffles.
         level: The confidence level of λ's interval.
 
     Returns: `pagel_lambda` with `lambda_interval` and `lambda_pvalue`, and `blomberg_k` with `k_pvalue`.
-    Unsuitable: For categories, or to decide whether a regression needs the tree: `pgls` estimates that.
+        For a discrete trait, `changes`, `strength` and `pvalue`.
+    Unsuitable: To decide whether a regression needs the tree: `pgls` estimates that.
     Example:
         >>> round(cladence.signal(tree, traits["log_skull_length"]).blomberg_k, 2)
         1.35
@@ -169,7 +174,12 @@ def signal(
     require_level(level)
     if not 0 <= permutations <= MOST_PERMUTATIONS:
         raise InputError(f"There can be from 0 to {MOST_PERMUTATIONS:,} permutations, not {permutations:,}.")
-    matching, values = match_trait(tree, y)
+    matching = match_species(tree, align(y).iloc[:, 0])
+    if is_discrete(of_tips := y.iloc[matching.rows]):
+        states = read_states(of_tips)
+        matching = without_uncertain(matching, states.is_certain, 3)
+        return discrete_signal(matching, states.among(states.is_certain), int(permutations), seed, level)
+    values = continuous_values(y, matching)
     gls = fit_lambda(matching.tree.without_single_children(), (trait_name(y), values))
     gain = max(-float(gls.profile([0.0])[0]), 0.0)
     tree, shuffles = gls.data.tree, seed_sequence(seed)

@@ -1,0 +1,1 @@
+"""Discrete traits: their history, and whether two of them evolve together."""

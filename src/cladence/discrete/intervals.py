@@ -1,0 +1,47 @@
+"""Profile-likelihood intervals of a Markov model's rates."""
+
+import math
+
+import numpy as np
+
+from cladence.base.arrays import Floats, Ints
+from cladence.engine.markov import LEAST_RATE, ROUGH, Chain, Peak, climb
+from cladence.inference.distributions import normal_quantile
+from cladence.inference.profiles import profile_limit
+
+
+def rate_limits(chain: Chain, index: Ints, peaks: list[Peak], level: float) -> Floats:
+    """A row for each free rate, in the chain's units. A limit that the data do not set is 0 or infinite.
+
+    Every peak that the data allow is inside the intervals, so they may span a valley.
+    """
+    cutoff, best = normal_quantile(level) ** 2, peaks[0].llf
+    limits = np.column_stack([peaks[0].position] * 2)
+    for peak in peaks:
+        if 2 * (best - peak.llf) > cutoff:
+            break
+        for free, position in enumerate(peak.position):
+            for side, bound in enumerate((LEAST_RATE, chain.most)):
+                is_beyond = position < limits[free, 0] if side == 0 else position > limits[free, 1]
+                if peak is peaks[0] or is_beyond:
+                    limits[free, side] = _limit(chain, index, peak, free, bound, best, cutoff)
+    return np.where(limits <= LEAST_RATE, 0.0, np.where(limits >= chain.most, np.inf, np.expm1(limits)))
+
+
+def _limit(
+    chain: Chain, index: Ints, peak: Peak, free: int, bound: float, best: float, cutoff: float
+) -> float:
+    visited = [peak]
+
+    def statistic(value: float) -> float:
+        inner = [each for each in visited if 2 * (best - each.llf) <= cutoff]
+        nearest = min(inner, key=lambda each: abs(each.position[free] - value))
+        start = nearest.position.copy()
+        start[free] = value
+        visited.append(climb(chain, index, start, ROUGH / 10, held=free))
+        return 2 * (best - visited[-1].llf)
+
+    step = min(math.sqrt(cutoff / peak.curvature[free, free]), 0.7)
+    return profile_limit(
+        statistic, peak.position[free], bound, cutoff, step, longest_step=2.0, tolerance=2e-3
+    )
