@@ -9,7 +9,7 @@ import pandas as pd
 from cladence.base.arrays import Floats, Ints
 from cladence.base.errors import InputError, listed
 from cladence.data.matching import Matching, align, continuous_values, match_species, trait_name
-from cladence.engine.markov import Chain, equal_rates, find_peaks, rates_at
+from cladence.engine.markov import Chain, equal_rates, find_peaks
 from cladence.tree import NodeSpec, Tree
 
 Clades = NodeSpec | Sequence[NodeSpec] | Mapping[str, NodeSpec]
@@ -110,6 +110,6 @@ def state_probabilities(tree: Tree, codes: Ints) -> Floats:
     """Each node's (row) probability of each state, under a Markov model with one maximum-likelihood rate."""
     size = codes.max() + 1
     # Past ten changes on an average branch, no ancestor would lean towards its nearest tips.
-    chain, index = Chain(tree, np.eye(size)[codes], most=10 / size), equal_rates(size)
-    chain.passes(rates_at(index, find_peaks(chain, index)[0].position))
+    chain = Chain(tree, np.eye(size)[codes], most=10 / size)
+    find_peaks(chain, equal_rates(size))
     return chain.marginals

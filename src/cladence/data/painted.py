@@ -50,4 +50,6 @@ def painted(tree: Tree, counts: Ints, states: Ints, lengths: Floats, names: list
     parent[(last - counts + 1)[1:]] = last[tree.parent[1:]]
     labels = np.full(len(states), "", dtype=object)
     labels[last] = tree.labels
-    return PaintedTree(Tree(parent, np.r_[tree.root_edge, lengths[1:]], labels), states, names)
+    return PaintedTree(
+        Tree._trusted(parent, np.concatenate(([tree.root_edge], lengths[1:])), labels), states, names
+    )

@@ -1,8 +1,6 @@
 """A Markov model of a trait on a tree, fitted or with known rates."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,20 +13,6 @@ from cladence.tree import Tree
 MOST_KNOWN = 1_000_000
 
 
-class History(NamedTuple):
-    """Exact expectations given the tips. Times are in the tree's own units.
-
-    Attributes:
-        marginals: Each node's probability of each state.
-        changes: The number from the state of each row to that of each column.
-    """
-
-    llf: float
-    marginals: Floats
-    changes: Floats
-    times: Floats
-
-
 @dataclass(frozen=True, eq=False)
 class Fit:
     """The rates, in changes over the whole length of the tree, and what follows from them.
@@ -36,6 +20,9 @@ class Fit:
     Attributes:
         index: The free rates, numbered from 1. It is all zeros if the rates were given.
         peaks: The local maxima of the likelihood, highest first.
+        marginals: Each node's probability of each state, given the tips.
+        changes: The expected number from the state of each row to that of each column.
+        times: The expected length in each state, in the tree's own units.
     """
 
     tree: Tree
@@ -45,19 +32,13 @@ class Fit:
     rates: Floats
     unit: float
     peaks: list[Peak]
+    llf: float
+    marginals: Floats
+    changes: Floats
+    times: Floats
 
     def chain(self) -> Chain:
         return Chain(self.tree, self.states.allowed, self.root)
-
-    @property
-    def llf(self) -> float:
-        return self.peaks[0].llf if self.peaks else self.history.llf
-
-    @cached_property
-    def history(self) -> History:
-        chain = self.chain()
-        llf, expected, _ = chain.passes(self.rates)
-        return History(llf, chain.marginals, expected * self.rates, expected.diagonal() * self.unit)
 
     def by_branch(self) -> tuple[Floats, Floats]:
         """Each branch's expected number of changes, and its time in each state."""
@@ -71,12 +52,19 @@ def fit_rates(
 ) -> Fit:
     chain = Chain(tree, states.allowed, root)
     peaks = find_peaks(chain, index, start)
-    return Fit(tree, states, root, index, rates_at(index, peaks[0].position), chain.unit, peaks)
+    return _fit(chain, states, index, rates_at(index, peaks[0].position), peaks)
 
 
 def with_rates(tree: Tree, states: States, rates: Floats, root: str | Floats) -> Fit:
     """The model at known rates, in the tree's own units."""
-    unit = Chain(tree, states.allowed, root).unit
-    if not rates.max() * unit < MOST_KNOWN * tree.n_nodes:
+    chain = Chain(tree, states.allowed, root)
+    if not rates.max() * chain.unit < MOST_KNOWN * tree.n_nodes:
         raise InputError(f"Q gives over {MOST_KNOWN:,} changes to a branch. Is it in the tree's units?")
-    return Fit(tree, states, root, np.zeros(rates.shape, np.int64), rates * unit, unit, [])
+    chain.passes(rates * chain.unit)
+    return _fit(chain, states, np.zeros(rates.shape, np.int64), rates * chain.unit, [])
+
+
+def _fit(chain: Chain, states: States, index: Ints, rates: Floats, peaks: list[Peak]) -> Fit:
+    llf, expected, _ = chain.latest
+    history = chain.marginals, expected * rates, expected.diagonal() * chain.unit
+    return Fit(chain.tree, states, chain.root, index, rates, chain.unit, peaks, llf, *history)

@@ -17,9 +17,10 @@ def rate_limits(chain: Chain, index: Ints, peaks: list[Peak], level: float) -> F
     """
     cutoff, best = normal_quantile(level) ** 2, peaks[0].llf
     limits = np.column_stack([peaks[0].position] * 2)
-    for peak in peaks:
+    for rough in peaks:
+        peak = rough if rough is peaks[0] else climb(chain, index, rough.position, ROUGH)
         if 2 * (best - peak.llf) > cutoff:
-            break
+            continue
         for free, position in enumerate(peak.position):
             for side, bound in enumerate((LEAST_RATE, chain.most)):
                 is_beyond = position < limits[free, 0] if side == 0 else position > limits[free, 1]

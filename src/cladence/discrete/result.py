@@ -102,7 +102,7 @@ class DiscreteModel(Result):
         return self._probabilities(self.tree.tips).rename_axis("species")
 
     def _probabilities(self, nodes: Any) -> pd.DataFrame:
-        rows = self.fit.history.marginals[nodes]
+        rows = self.fit.marginals[nodes]
         return pd.DataFrame(rows, self.tree.node_index[nodes], self._state_index, copy=False)
 
     @cached_property
@@ -112,12 +112,12 @@ class DiscreteModel(Result):
     @property
     def expected_changes(self) -> pd.DataFrame:
         """The expected number of changes from the state of each row to that of each column."""
-        return self.labelled(self.fit.history.changes * self._happens)
+        return self.labelled(self.fit.changes * self._happens)
 
     @property
     def expected_time(self) -> pd.Series:
         """The expected length of branch in each state."""
-        return pd.Series(self.fit.history.times, self._state_index.rename("state"), name="time")
+        return pd.Series(self.fit.times, self._state_index.rename("state"), name="time")
 
     def labelled(self, values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values, self._state_index.rename("from"), self._state_index.rename("to"))
@@ -174,13 +174,20 @@ class DiscreteModel(Result):
         return f"{self.trait}; model: {self.model}"
 
     def findings(self) -> list[Finding]:
-        history, method = self.fit.history, self._describe_history()
-        roots = zip(self.states, history.marginals[0].tolist(), strict=True)
+        fit = self.fit
+        exact = "Ancestors' marginal probabilities and the expected changes are exact, given those rates."
+        roots = zip(self.states, fit.marginals[0].tolist(), strict=True)
         return [
             *self.rate_findings(),
-            Estimate("changes", "The expected number of changes", history.changes.sum(), headline=True),
+            Estimate("changes", "The expected number of changes", fit.changes.sum(), headline=True),
             *(
-                Estimate(f"root {state}", f"The probability that the root was {state}", chance, **method)
+                Estimate(
+                    f"root {state}",
+                    f"The probability that the root was {state}",
+                    chance,
+                    method=exact,
+                    headline=True,
+                )
                 for state, chance in roots
             ),
             Estimate("llf", "The log-likelihood", self.llf),
@@ -213,10 +220,6 @@ class DiscreteModel(Result):
             )
         return found
 
-    def _describe_history(self) -> dict[str, Any]:
-        method = "Ancestors' marginal probabilities and the expected changes are exact, given those rates."
-        return {"method": method, "headline": True}
-
     def caveats(self) -> list[str]:
         unbounded = [each for each in self.rate_findings() if each.interval and each.interval[1] == np.inf]
         names = listed([each.label.replace("The", "the", 1) for each in unbounded], 3)
@@ -226,11 +229,11 @@ class DiscreteModel(Result):
         ] * bool(unbounded)
 
     def summary(self) -> str:
-        history, fewest = self.fit.history, self.fit.states.fewest_changes(self.tree)
-        likeliest = np.argsort(-history.marginals[0].round(9), kind="stable")[:3]
-        root = listed([f"{history.marginals[0, state]:.2f} for {self.states[state]}" for state in likeliest])
+        fit, fewest = self.fit, self.fit.states.fewest_changes(self.tree)
+        likeliest = np.argsort(-fit.marginals[0].round(9), kind="stable")[:3]
+        root = listed([f"{fit.marginals[0, state]:.2f} for {self.states[state]}" for state in likeliest])
         opening = sentences(
-            f"{self.trait} changed about {format_number(history.changes.sum())} times among {self.nobs:,} "
+            f"{self.trait} changed about {format_number(fit.changes.sum())} times among {self.nobs:,} "
             f"species (the fewest possible is {fewest:,}), under a model with {DESCRIPTIONS[self.model]} "
             f"({self.model}). At the root, the probability is {root}.",
             self._describe_rival(),
@@ -273,7 +276,7 @@ class DiscreteModel(Result):
 
     def facts(self) -> dict[str, Any]:
         facts = self._attributes("trait model states llf n_parameters expected_time models")
-        root = dict(zip(self.states, self.fit.history.marginals[0], strict=True))
+        root = dict(zip(self.states, self.fit.marginals[0], strict=True))
         return facts | {
             "Q": self.Q.to_numpy(),
             "rates": self.to_frame(),
@@ -302,4 +305,4 @@ class DiscreteModel(Result):
         """The tree, with each ancestor's probabilities as a pie."""
         from cladence.figures.states import plot_ancestors
 
-        return plot_ancestors(self.tree, self.fit.history.marginals, self.states, self.trait)
+        return plot_ancestors(self.tree, self.fit.marginals, self.states, self.trait)

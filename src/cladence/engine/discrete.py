@@ -26,6 +26,7 @@ class Pruning(NamedTuple):
 
     Attributes:
         states: Anything whose length is the number of states. That of a tuple is known when compiling.
+        lengths, bins: Each node's length and no bins; or the bins' lengths, and each node's bin.
         allowed: For each node and state, the likelihood of what was seen there; 1 if nothing was.
         below: After `upward`, proportional to the likelihood of each node's clade.
         messages: The same for the parent's end of each branch; after `downward`, marginal probabilities.
@@ -35,6 +36,7 @@ class Pruning(NamedTuple):
     parent: Ints
     is_polytomy: Bools
     lengths: Floats
+    bins: Ints
     allowed: Floats
     below: Floats
     messages: Floats
@@ -43,7 +45,21 @@ class Pruning(NamedTuple):
 def pruning(parent: Ints, is_polytomy: Bools, lengths: Floats, allowed: Floats) -> Pruning:
     size = allowed.shape[1]
     states = (0,) * size if size <= MOST_UNROLLED else np.zeros(size)
-    return Pruning(states, parent, is_polytomy, lengths, allowed, *np.empty((2, *allowed.shape)))
+    return Pruning(
+        states, parent, is_polytomy, lengths, np.empty(0, np.int64), allowed, *np.empty((2, *allowed.shape))
+    )
+
+
+def binned(tree: Pruning) -> Pruning:
+    """The same with similar lengths replaced by their mean, so that few matrices are needed."""
+    # The leading bits of a positive float are its exponent, and then the quarter of its octave.
+    keys = tree.lengths.view(np.int64) >> 50
+    keys -= keys.min()
+    counts = np.bincount(keys)
+    used = counts > 0
+    return tree._replace(
+        lengths=np.bincount(keys, tree.lengths)[used] / counts[used], bins=(used.cumsum() - 1)[keys]
+    )
 
 
 @kernel
@@ -115,14 +131,27 @@ def _transition(size: int, terms: Floats, steps: float, levels: Floats) -> tuple
 
 
 @kernel
+def _matrices(states: Any, lengths: Floats, fastest: float, terms: Floats) -> tuple[Floats, Floats]:
+    """Rows for `_transition` to work in and then a matrix for each length; and the μt that each lacks."""
+    size = len(states)
+    matrices, lacking = np.empty((MOST_HALVINGS + len(lengths), size * size)), np.empty(len(lengths))
+    for row in range(len(lengths)):
+        steps, _, halvings = _transition(size, terms, fastest * lengths[row], matrices)
+        lacking[row] = 0.0 if halvings else steps
+        for cell in range(size * size):
+            matrices[MOST_HALVINGS + row, cell] = matrices[halvings, cell]
+    return matrices, lacking
+
+
+@kernel
 def upward(tree: Pruning, fastest: float, terms: Floats) -> float:
     """The logarithm of the factor that turns `below[0]` into the likelihood given each state of the root.
 
     It is minus infinity if the data are impossible.
     """
-    states, parent, is_polytomy, lengths, allowed, below, messages = tree
+    states, parent, is_polytomy, lengths, bins, allowed, below, messages = tree
     size, total = len(states), 0.0
-    levels = np.empty((MOST_HALVINGS, size * size))
+    matrices, lacking = _matrices(states, lengths[: len(lengths) if len(bins) else 0], fastest, terms)
     # Many children in one state could drive another state's product to zero, so polytomies add logarithms.
     for node in range(len(parent)):
         for i in range(size):
@@ -141,13 +170,16 @@ def upward(tree: Pruning, fastest: float, terms: Floats) -> float:
                 below[node, i] /= largest
         if node == 0:
             break
-        steps, _, level = _transition(size, terms, fastest * lengths[node], levels)
-        total -= 0.0 if level else steps
-        above = np.uint64(parent[node])
+        if len(bins):
+            level, total = MOST_HALVINGS + bins[node], total - lacking[np.uint64(bins[node])]
+        else:
+            steps, _, level = _transition(size, terms, fastest * lengths[node], matrices)
+            total -= 0.0 if level else steps
+        row, above = np.uint64(level), np.uint64(parent[node])
         for i in range(size):
             message = 0.0
             for j in range(size):
-                message += levels[level, i * size + j] * below[node, j]
+                message += matrices[row, i * size + j] * below[node, j]
             messages[node, i] = message
             if is_polytomy[above]:
                 below[above, i] += math.log(message)
@@ -164,36 +196,37 @@ def downward(tree: Pruning, fastest: float, terms: Floats, root: Floats, by_bran
     other, it is the expected number of such changes over their rate. If `by_branch` has rows, each gets its
     node's expected times and then its expected number of changes.
     """
-    states, parent, _, lengths, _, below, messages = tree
-    size = len(states)
-    levels, by_term = np.empty((MOST_HALVINGS, size * size)), np.zeros(terms.shape)
-    slope, work, outside = np.empty(size * size), np.empty(size * size), np.empty(size)
-    gradient = np.zeros((size, size))
+    states, parent, _, lengths, bins, _, below, messages = tree
+    size, n_bins = len(states), len(lengths) if len(bins) else 0
+    matrices = _matrices(states, lengths[:n_bins], fastest, terms)[0]
+    # The derivatives by each bin's matrix. The first row is for a single branch, and the second is spare.
+    slopes, by_term = np.zeros((2 + n_bins, size * size)), np.zeros(terms.shape)
+    outside, gradient = np.empty(size), np.zeros((size, size))
+    steps, count, halvings = 0.0, 0, 0
     for i in range(size):
         messages[0, i] = root[i]
-    for node in range(1, len(parent)):
-        steps, count, halvings = _transition(size, terms, fastest * lengths[node], levels)
-        for i in range(size):
-            # A state that this clade rules out has no probability at the parent.
-            outside[i] = messages[parent[node], i] / messages[node, i] if messages[node, i] else 0.0
-        for j in range(size):
-            total = 0.0
-            for i in range(size):
-                slope[i * size + j] = outside[i] * below[node, j]
-                total += slope[i * size + j] * levels[halvings, i * size + j]
-            messages[node, j] = total
-        for level in range(halvings - 1, -1, -1):
-            _before_squaring(size, levels, level, slope, work)
-        weight = math.exp(-steps) if halvings else 1.0
-        for power in range(0, count, 4):
-            a, b, c, d = np.uint64(power), np.uint64(power + 1), np.uint64(power + 2), np.uint64(power + 3)
+    # The branches come first, and then the bins, whose derivatives the branches have added up.
+    for node in range(1, len(parent) + n_bins):
+        is_branch = node < len(parent)
+        if not (is_branch and n_bins):
+            length = lengths[node if is_branch else node - len(parent)]
+            steps, count, halvings = _transition(size, terms, fastest * length, matrices)
             for cell in range(size * size):
-                part = weight * slope[cell]
-                by_term[a, cell] += part
-                by_term[b, cell] += part * steps
-                by_term[c, cell] += part * steps**2
-                by_term[d, cell] += part * steps**3
-            weight *= steps**4
+                slopes[0, cell] = 0.0 if is_branch else slopes[2 + node - len(parent), cell]
+        if is_branch:
+            row = np.uint64(MOST_HALVINGS + bins[node] if n_bins else halvings)
+            own, above = np.uint64(2 + bins[node] if n_bins else 0), np.uint64(parent[node])
+            for i in range(size):
+                # A state that this clade rules out has no probability at the parent.
+                outside[i] = messages[above, i] / messages[node, i] if messages[node, i] else 0.0
+            for j in range(size):
+                total, clade = 0.0, below[node, j]
+                for i in range(size):
+                    slopes[own, i * size + j] += outside[i] * clade
+                    total += outside[i] * matrices[row, i * size + j]
+                messages[node, j] = total * clade
+        if not (is_branch and n_bins):
+            _spread_over_terms(size, steps, count, halvings, matrices, slopes, by_term)
         if len(by_branch):
             _add_derivatives(terms, fastest, by_term, count, gradient, by_branch[node])
     _add_derivatives(terms, fastest, by_term, len(terms), gradient, np.zeros(size + 1))
@@ -201,17 +234,30 @@ def downward(tree: Pruning, fastest: float, terms: Floats, root: Floats, by_bran
 
 
 @unrolled
-def _before_squaring(size: int, levels: Floats, level: int, slope: Floats, work: Floats) -> None:
-    """Turn the derivatives by the square of a matrix into those by the matrix."""
-    for i in range(size):
-        for j in range(size):
-            total = 0.0
-            for via in range(size):
-                total += slope[i * size + via] * levels[level, j * size + via]
-                total += levels[level, via * size + i] * slope[via * size + j]
-            work[i * size + j] = total
-    for cell in range(size * size):
-        slope[cell] = work[cell]
+def _spread_over_terms(
+    size: int, steps: float, count: int, halvings: int, levels: Floats, slopes: Floats, by_term: Floats
+) -> None:
+    """`_transition` in reverse: carry the derivatives by its matrix, in `slopes[0]`, to its terms."""
+    for level in range(halvings - 1, -1, -1):
+        for i in range(size):
+            for j in range(size):
+                total = 0.0
+                for via in range(size):
+                    total += slopes[0, i * size + via] * levels[level, j * size + via]
+                    total += levels[level, via * size + i] * slopes[0, via * size + j]
+                slopes[1, i * size + j] = total
+        for cell in range(size * size):
+            slopes[0, cell] = slopes[1, cell]
+    weight = math.exp(-steps) if halvings else 1.0
+    for power in range(0, count, 4):
+        a, b, c, d = np.uint64(power), np.uint64(power + 1), np.uint64(power + 2), np.uint64(power + 3)
+        for cell in range(size * size):
+            part = weight * slopes[0, cell]
+            by_term[a, cell] += part
+            by_term[b, cell] += part * steps
+            by_term[c, cell] += part * steps**2
+            by_term[d, cell] += part * steps**3
+        weight *= steps**4
 
 
 @kernel

@@ -5,15 +5,16 @@ An `index` matrix numbers the free rates from 1, and has 0 where there is no cha
 positions log(1 + rate), which are logarithmic for large rates and yet reach a rate of zero.
 """
 
+import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from cladence.base.arrays import Floats, Ints
 from cladence.base.jit import kernel
-from cladence.engine.discrete import downward, pruning, series, upward
+from cladence.engine.discrete import binned, downward, pruning, series, upward
 from cladence.engine.parsimony import fewest_changes
 from cladence.engine.quasi_newton import _learn_curvature, _newton_move
 from cladence.tree import Tree
@@ -28,7 +29,10 @@ MOST_STEPS, MOST_BACKTRACKS, LONGEST_STEP = 400, 12, 2.0
 MANY_CHANGES, FEW_HIDDEN = 20, 1.8
 # A tree of more nodes than this is climbed only until its highest peak has been reached so many times.
 SMALL_TREE, CONFIRMATIONS = 1000, 5
-ROUGH, FINE, SAME_PEAK = 1e-3, 1e-7, 0.02
+# Differences in log-likelihood, and one in position.
+ROUGH, SAME_PEAK, BINNING_ERROR, NEAR = 1e-3, 0.02, 0.5, 0.4
+# The maximum is found to this share of the log-likelihood.
+FINE = 1e-10
 
 
 class Passes(NamedTuple):
@@ -47,6 +51,7 @@ class Chain:
         root: One of `ROOTS`, or the probabilities of the root's states.
         unit: The total length of the tree.
         most: The greatest position.
+        latest: What `passes` last returned.
     """
 
     def __init__(
@@ -59,6 +64,13 @@ class Chain:
         allowed[tree.tips] = at_tips
         self.work = pruning(tree.parent, tree.n_children > 2, lengths / self.unit, allowed)
         self._even, self._no_branches = np.full(self.size, 1 / self.size), np.empty((0, self.size + 1))
+        self.latest = Passes(-np.inf, np.empty(0), np.empty(0))
+
+    def binned(self) -> "Chain":
+        """A quicker chain with rounded lengths, which works in the same room."""
+        other = copy.copy(self)
+        other.work = binned(self.work)
+        return other
 
     @property
     def marginals(self) -> Floats:
@@ -66,12 +78,15 @@ class Chain:
         return self.work.messages
 
     def passes(self, rates: Floats, by_branch: Floats | None = None) -> Passes:
+        self.latest = self._passes(rates, self._no_branches if by_branch is None else by_branch)
+        return self.latest
+
+    def _passes(self, rates: Floats, branches: Floats) -> Passes:
         fastest, terms = series(rates)
         scale, below = upward(self.work, fastest, terms), self.work.below[0]
         if scale > -np.inf:
             prior, by_prior = self._prior(rates, fastest, below)
             if (likelihood := float(prior @ below)) > 0:
-                branches = self._no_branches if by_branch is None else by_branch
                 expected = downward(self.work, fastest, terms, prior * below / likelihood, branches)
                 gradient = expected + by_prior / likelihood
                 if isinstance(self.root, str) and self.root == "fitzjohn":
@@ -108,38 +123,67 @@ class Peak(NamedTuple):
     llf: float
     position: Floats
     curvature: Floats
-    expected: Floats
+    passes: Passes
 
 
 def find_peaks(chain: Chain, index: Ints, start: Floats | None = None) -> list[Peak]:
-    """The distinct local maxima that were found, highest first. `start` is tried first, as rates."""
+    """The maximum, and then the other peaks that were found, roughly. `start` is tried first, as rates.
+
+    The chain is left at the maximum.
+    """
+    rough = _explore(chain.binned(), index, start)
+    rivals = [rough[0]]
+    for peak in rough:
+        if rough[0].llf - BINNING_ERROR < peak.llf < rivals[-1].llf - SAME_PEAK:
+            rivals.append(peak)
+    exact: list[Peak] = []
+    for peak in rivals:
+        tolerance = FINE * (1 + abs(peak.llf))
+        exact.append(climb(chain, index, peak.position, tolerance, curvature=peak.curvature, known=exact))
+    best = max(exact, key=lambda peak: peak.llf)
+    if chain.latest is not best.passes:
+        chain.passes(rates_at(index, best.position))
+    return [best, *(peak for peak in rough if not _is_near(peak.position, best))]
+
+
+def _explore(chain: Chain, index: Ints, start: Floats | None) -> list[Peak]:
+    """Distinct peaks, highest first."""
     known = np.flatnonzero(chain.at_tips @ np.ones(chain.size) < chain.size)
     fewest = max(
         fewest_changes(chain.tree.parent, chain.tree.tips[known], chain.at_tips.argmax(axis=1)[known]), 1
     )
     usual = fewest * chain.size / np.count_nonzero(index)
     first = climb(
-        chain, index, _position(index, np.full(index.shape, usual) if start is None else start), FINE
+        chain, index, _position(index, np.full(index.shape, usual) if start is None else start), ROUGH
     )
-    changes = first.expected * rates_at(index, first.position)
+    changes = first.passes.expected * rates_at(index, first.position)
     if (
         min(*changes.sum(axis=0), *changes.sum(axis=1)) >= MANY_CHANGES
         and changes.sum() < FEW_HIDDEN * fewest
     ):
         return [first]
-    peaks = [first]
+    peaks, heights = [first], [first.llf]
     for rates in _starts(chain, usual, int(index.max())):
-        peaks.append(climb(chain, index, _position(index, rates), ROUGH))
-        peaks.sort(key=lambda peak: -peak.llf)
-        reached = sum(peak.llf > peaks[0].llf - SAME_PEAK for peak in peaks)
+        peak = climb(chain, index, _position(index, rates), ROUGH, known=peaks)
+        heights.append(peak.llf)
+        if not any(peak is other for other in peaks):
+            peaks = sorted([*peaks, peak], key=lambda each: -each.llf)
+        reached = sum(height > peaks[0].llf - SAME_PEAK for height in heights)
         if reached >= CONFIRMATIONS and chain.tree.n_nodes > SMALL_TREE:
             break
-    peaks[0] = climb(chain, index, peaks[0].position, FINE / 100)
-    distinct: list[Peak] = []
-    for peak in peaks:
-        if all(np.abs(peak.position - other.position).max() > 0.5 for other in distinct):
-            distinct.append(peak)
-    return distinct
+    return peaks
+
+
+def _is_near(position: Floats, peak: Peak) -> bool:
+    return _distance(position, peak.position) < NEAR
+
+
+@kernel
+def _distance(first: Floats, second: Floats) -> float:
+    widest = 0.0
+    for free in range(len(first)):
+        widest = max(widest, abs(first[free] - second[free]))
+    return widest
 
 
 def _starts(chain: Chain, usual: float, n_free: int) -> Iterator[Floats]:
@@ -157,20 +201,35 @@ def _position(index: Ints, rates: Floats) -> Floats:
     )
 
 
-def climb(chain: Chain, index: Ints, start: Floats, tolerance: float, held: int = -1) -> Peak:
-    """Projected BFGS with exact gradients. The free rate at position `held` stays as it starts."""
+def climb(
+    chain: Chain,
+    index: Ints,
+    start: Floats,
+    tolerance: float,
+    *,
+    held: int = -1,
+    curvature: Floats | None = None,
+    known: Sequence[Peak] = (),
+) -> Peak:
+    """Projected BFGS with exact gradients.
+
+    The free rate at position `held` stays as it starts. A climb that nears a `known` peak returns that.
+    """
     low, high = np.full(len(start), LEAST_RATE), np.full(len(start), chain.most)
     x, move = np.minimum(np.maximum(start, low), high), np.empty(len(start))
     if held >= 0:
         low[held] = high[held] = x[held]
     here = chain.passes(rates_at(index, x))
     gradient, diagonal = _slopes(index, x, here.gradient, here.expected)
-    hessian, gain = np.diag(diagonal), 0.0
+    hessian, gain = np.diag(diagonal) if curvature is None else curvature.copy(), 0.0
     for _ in range(MOST_STEPS):
+        for peak in known:
+            if here.llf < peak.llf + SAME_PEAK and _is_near(x, peak):
+                return peak
         promise = _newton_move(hessian, gradient, x, low, high, move)
-        if not promise > tolerance / 100 or (promise < tolerance and gain < 100 * tolerance):
+        if not promise > tolerance / 10 or (promise < tolerance and gain < 100 * tolerance):
             break
-        reach = min(1.0, LONGEST_STEP / np.abs(move).max())
+        reach = min(1.0, LONGEST_STEP / max(map(abs, move.tolist())))
         for _ in range(MOST_BACKTRACKS):
             trial = np.minimum(np.maximum(x + reach * move, low), high)
             there = chain.passes(rates_at(index, trial))
@@ -182,7 +241,7 @@ def climb(chain: Chain, index: Ints, start: Floats, tolerance: float, held: int 
         new_gradient = _slopes(index, trial, there.gradient, there.expected)[0]
         _learn_curvature(hessian, trial - x, new_gradient - gradient)
         x, gradient, gain, here = trial, new_gradient, there.llf - here.llf, there
-    return Peak(here.llf, x, hessian, here.expected)
+    return Peak(here.llf, x, hessian, here)
 
 
 @kernel
