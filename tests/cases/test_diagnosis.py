@@ -21,14 +21,12 @@ TREE = cladence.simulate_tree("pure-birth", 60, seed=3)
 Y = brownian_trait(TREE, 1).rename("y")
 Y /= Y.std()
 CONTINUOUS = [
-    cladence.signal,
     cladence.ancestral_states,
     cladence.study_rates,
     cladence.rate_arma,
     cladence.evolving_rates,
     cladence.rate_shifts,
     lambda tree, y: cladence.rate_shifts(tree, y, states=(Y > 0).map(str)),
-    lambda tree, y: cladence.correlate(tree, brownian_trait(TREE, 9).rename("x"), y),
 ]
 
 
@@ -49,7 +47,7 @@ def first_sentence(result):
     return result.summary().split(". ")[0]
 
 
-@pytest.mark.parametrize("command", ["signal", "rates", "shifts"])
+@pytest.mark.parametrize("command", ["rates", "shifts"])
 def test_commands_refuse_a_binary_trait(cli, command):
     done = cli(command, *files("discrete-trait"), "--trait", "winged")
     assert done.status != 0
@@ -57,7 +55,7 @@ def test_commands_refuse_a_binary_trait(cli, command):
 
 
 def test_a_run_over_all_traits_leaves_a_binary_one_out(cli):
-    done = cli("signal", *files("discrete-trait"), "--all-traits")
+    done = cli("shifts", *files("discrete-trait"), "--all-traits")
     assert done.status == 0
     assert "winged has only two values" in done.err
 
@@ -72,9 +70,9 @@ def test_two_values_are_refused_in_the_words_of_check(analyse, binary):
     assert str(refusal.value) == findings(TREE, binary.astype(float))["discrete traits"]
 
 
-def test_pairs_with_a_binary_trait_are_not_tested():
+def test_pairs_with_a_binary_trait_take_it_as_discrete():
     table = pd.DataFrame({"y": Y, "x": brownian_trait(TREE, 2), "flag": 1.0 * (Y > 0)})
-    assert cladence.correlate_all(TREE, table).table["pvalue"].count() == 1
+    assert cladence.correlate_all(TREE, table).table["n_discrete"].sum() == 2
 
 
 def test_ridge_fits_two_numbers_as_two_categories():

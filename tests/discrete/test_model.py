@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import minimize_scalar
-from scipy.stats import chi2
+from scipy.stats import t
 
 import cladence
 from cladence import DataNote, InputError, Tree, discrete_model
@@ -64,13 +64,14 @@ def test_a_seed_gives_the_same_maps_however_many_are_drawn(primates):
 def test_an_interval_ends_where_the_profile_has_fallen():
     tree, table = reference_data("models/eels")
     fit = discrete_model(tree, table["feeding"], "ARD", level=0.9)
+    changes = max(cladence.signal(tree, table["feeding"], permutations=0).changes, 10)
     for limit in fit.to_frame().iloc[0][["lower", "upper"]]:
 
         def loss(log_other, limit=limit):
             return -discrete_model(tree, table["feeding"], Q=[[0, limit], [np.exp(log_other), 0]]).llf
 
         lowest = minimize_scalar(loss, bounds=(-8, 1)).fun
-        assert 2 * (fit.llf + lowest) == pytest.approx(chi2.ppf(0.9, 1), abs=0.02)
+        assert 2 * (fit.llf + lowest) == pytest.approx(t.ppf(0.95, changes) ** 2, abs=0.02)
 
 
 def test_a_rate_that_the_data_cannot_bound_says_so():

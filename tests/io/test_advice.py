@@ -26,6 +26,7 @@ SHOWN_BY = {
     "pooling/wording.py": ["rates", "shifts"],
     "studies/checking.py": ["check"],
     "studies/rates.py": ["rates"],
+    "models/markov.py": ["discrete", "simulate"],
     "arma/power.py": ["power"],
     "arma/": ["rates"],
     "ridge_rates/": ["ridge"],

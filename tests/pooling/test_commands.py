@@ -90,7 +90,7 @@ def test_one_tree_may_come_from_a_pipe(cli, tmp_path):
 def test_correlate_logs_only_what_it_can_use(cli, tmp_path):
     table = pd.concat([POSITIVE.assign(z=-1.0), pd.DataFrame({"y": [0]}, ["stranger"])])
     done = cli("correlate", *write_inputs(tmp_path, [BASE], table), "--log", "--json")
-    assert len(json.loads(done.out)["pairs"]) == 1
+    assert len(json.loads(done.out)["pairs"]) == 3
     assert "Cannot take the log of z" in done.err
 
 

@@ -166,10 +166,11 @@ def test_a_published_procedure_keeps_its_warning():
 
 
 def test_traits_use_their_own_species_and_fail_alone():
-    traits = TABLE.assign(z=TABLE["z"].mask(TABLE.index == "t3"), flat=1.0)[["flat", "x", "diet", "y", "z"]]
+    traits = TABLE.assign(z=TABLE["z"].mask(TABLE.index == "t3"), flat=1.0, name=TABLE.index)
+    traits = traits[["flat", "x", "name", "y", "z"]]
     with pytest.warns(DataNote) as said:
         pooled = across_traits(cladence.signal, BASE, traits, permutations=99)
-    assert "2 analyses failed and are left out: flat, diet" in " ".join(str(each.message) for each in said)
+    assert "2 analyses failed and are left out: flat, name" in " ".join(str(each.message) for each in said)
     alone = [cladence.signal(BASE, traits[name], permutations=99) for name in "xyz"]
     table = pooled.to_frame()
     assert table["k_pvalue"].tolist() == [each.k_pvalue for each in alone]

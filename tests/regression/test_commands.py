@@ -74,7 +74,7 @@ def test_signal_and_correlate(cli):
         "k_pvalue"
     ]
     assert json.loads(cli("correlate", *FILES, *both).out)["response"] == "log(orbit_area)"
-    assert len(json.loads(cli("correlate", *FILES, "--json").out)["pairs"]) == 15
+    assert len(json.loads(cli("correlate", *FILES, "--json").out)["pairs"]) == 28
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_signal_and_correlate(cli):
         (["pgls", "~ skull_length", "--predict"], "Many responses"),
         (["pgls", "orbit_area ~ 1", "--bootstrap", "3"], "replicates"),
         (["correlate", "--trait", "orbit_area"], "two or more"),
-        (["signal", "--trait", "group"], "group must hold finite numbers"),
+        (["signal", "--trait", "group", "--log"], "group must hold finite numbers"),
     ],
 )
 def test_bad_input_exits_with_a_message(cli, arguments, message):

@@ -64,7 +64,8 @@ def test_names_and_cells_are_never_evaluated(tmp_path):
     fit = pgls("y ~ .", TREE, table)
     assert code in fit.params.index
     assert len(fit.anova()) == len(fit.contrasts("g")) == 3
-    assert pgls_many("~ g", TREE, table).n_responses == len(correlate_all(TREE, table).to_frame()) == 3
+    assert pgls_many("~ g", TREE, table).n_responses == 3
+    assert len(correlate_all(TREE, table).to_frame()) == 6
     assert not (tmp_path / "ran").exists()
 
 

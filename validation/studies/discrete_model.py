@@ -19,6 +19,9 @@ DESIGNS = {
     "ER, 3 states": ("ER", 1 - np.eye(3)),
     "ARD, 2 states": ("ARD", np.array([[0, 1], [3, 0]])),
     "ordered, 3 states": ("ordered", np.array([[0, 2, 0], [1, 0, 2], [0, 1, 0]])),
+    # These had no part in choosing the intervals' cut-off.
+    "SYM, 3 states": ("SYM", np.array([[0, 3, 1], [3, 0, 2], [1, 2, 0]])),
+    "ARD, 3 states": ("ARD", np.array([[0, 4, 2], [1, 0, 5], [3, 2, 0]])),
 }
 SEARCHED = {"ARD, 3 states": ("ARD", 3), "SYM, 4 states": ("SYM", 4), "ARD, 4 states": ("ARD", 4)}
 MARKS = [

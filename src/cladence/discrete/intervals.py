@@ -6,16 +6,25 @@ import numpy as np
 
 from cladence.base.arrays import Floats, Ints
 from cladence.engine.markov import LEAST_RATE, ROUGH, Chain, Peak, climb
-from cladence.inference.distributions import normal_quantile
+from cladence.inference.distributions import normal_quantile, t_quantile
 from cladence.inference.profiles import profile_limit
 
+LEAST_FREEDOM = 10
 
-def rate_limits(chain: Chain, index: Ints, peaks: list[Peak], level: float) -> Floats:
+
+def deviance_cutoff(n_free: int, fewest_changes: int, level: float) -> float:
+    """With several rates χ² is too bold on few changes, so Student's t takes its place."""
+    if n_free == 1:
+        return normal_quantile(level) ** 2
+    return float(t_quantile(level, max(fewest_changes, LEAST_FREEDOM))) ** 2
+
+
+def rate_limits(chain: Chain, index: Ints, peaks: list[Peak], cutoff: float) -> Floats:
     """A row for each free rate, in the chain's units. A limit that the data do not set is 0 or infinite.
 
     Every peak that the data allow is inside the intervals, so they may span a valley.
     """
-    cutoff, best = normal_quantile(level) ** 2, peaks[0].llf
+    best = peaks[0].llf
     limits = np.column_stack([peaks[0].position] * 2)
     for rough in peaks:
         peak = rough if rough is peaks[0] else climb(chain, index, rough.position, ROUGH)

@@ -12,7 +12,7 @@ from cladence.base.arrays import Bools, Floats
 from cladence.base.errors import listed
 from cladence.data.painted import PaintedTree
 from cladence.discrete.fit import Fit, fit_rates
-from cladence.discrete.intervals import rate_limits
+from cladence.discrete.intervals import deviance_cutoff, rate_limits
 from cladence.discrete.maps import Maps
 from cladence.engine.markov import LEAST_RATE
 from cladence.figures import Figure
@@ -137,7 +137,8 @@ class DiscreteModel(Result):
     def _limits(self) -> Floats:
         """A row for each free rate, after one for the changes that have none."""
         fit = self.fit
-        free = rate_limits(fit.chain(), fit.index, fit.peaks, self.level) if fit.peaks else np.empty((0, 2))
+        cutoff = deviance_cutoff(self.n_parameters, fit.states.fewest_changes(fit.tree), self.level)
+        free = rate_limits(fit.chain(), fit.index, fit.peaks, cutoff) if fit.peaks else np.empty((0, 2))
         return np.vstack(([np.nan, np.nan], free / fit.unit))
 
     def to_frame(self) -> pd.DataFrame:
@@ -200,11 +201,8 @@ class DiscreteModel(Result):
         ]
 
     def rate_findings(self) -> list[Estimate]:
-        method = (
-            "Rates were estimated by maximum likelihood, with profile-likelihood intervals."
-            if self.n_parameters
-            else ""
-        )
+        cutoff = ", cut off by Student's t on the number of changes" * (self.n_parameters > 1)
+        method = f"Rates were estimated by maximum likelihood, with profile-likelihood intervals{cutoff}."
         found = []
         for free in range(1, self.n_parameters + 1):
             shared = np.argwhere(self.fit.index == free)
