@@ -175,6 +175,7 @@ def test_a_stray_cell_among_codes_is_refused(stray, tmp_path):
         (Y.where(np.arange(24) < 2), {}, "Too few species"),
         (pd.Series(np.arange(24.0), Y.index), {}, "24 states"),
         (pd.Series(np.arange(24) % 9, Y.index), {"model": "ARD"}, "72 free rates"),
+        (Y.iloc[:7], {"model": "ARD"}, "this model needs 8"),
         (Y.to_numpy(), {}, "must be a pandas Series"),
     ],
 )

@@ -64,6 +64,10 @@ def discrete_model(
     require_computable_lengths(used)
     if Q is None:
         index = rate_index(model, trait.names, trait.is_ordered)
+        if (count := np.count_nonzero(~trait.is_missing)) < index.max() + 2:
+            raise InputError(
+                f"Too few species: {count} have a state, and this model needs {index.max() + 2}."
+            )
         fit = fit_rates(used, trait, index, root_prior(root, trait.names, index))
     else:
         rates = rate_matrix(Q, trait.names, "Q")
