@@ -1,12 +1,13 @@
 """Discrete traits against castor and phytools, with the matching of names included."""
 
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
 
 import cladence
-from benchmarks.support import CLADENCE, best_time, once, process, r_time, row
+from benchmarks.support import CLADENCE, process, r_time, row
 
 # Relative rates. They are scaled to a number of changes for each tip.
 THREE = np.array([[0, 10, 5], [3, 0, 12], [8, 4, 0]])
@@ -17,6 +18,16 @@ PAGEL = (
     "for (m in list(c(0,1,2,0,3,0,0,2,4,0,0,1,0,4,3,0), c(0,1,2,0,3,0,0,4,5,0,0,6,0,7,8,0))) "
     "fit_mk(tree, 4, s, rate_model = matrix(m, 4, byrow = TRUE), root_prior = 'flat')"
 )
+
+
+def processor_time(call):
+    """The least of two or more calls. R's time is its processor's too, so a busy machine favours neither."""
+    times = []
+    while len(times) < 2 or sum(times) < 0.5:
+        start = time.process_time()
+        call()
+        times.append(time.process_time() - start)
+    return min(times)
 
 
 def example(n_tips, rates=THREE, per_tip=USUAL):
@@ -33,7 +44,7 @@ def model_row(n_tips, model, per_tip=USUAL):
     call = f"asr_mk_model(tree, s, 3, rate_model = '{model}', root_prior = 'flat')"
     repeats = 5 if n_tips <= 1000 else 2
     theirs = r_time("castor", call, tree, table, CODES, repeats) if n_tips <= 10_000 else np.nan
-    ours = best_time(lambda: cladence.discrete_model(tree, table["y"], model).ancestors)
+    ours = processor_time(lambda: cladence.discrete_model(tree, table["y"], model).ancestors)
     job = f"{model} with ancestors, 3 states, {per_tip} changes a tip"
     return row(job, n_tips, ours, "castor", theirs, microseconds_per_tip=1e6 * ours / n_tips)
 
@@ -47,7 +58,7 @@ def pair_rows(n_tips, per_tip=USUAL):
         else np.nan
     )
     for job, inference in ("Pagel's two models", "pagel"), ("two discrete traits, by default", "robust"):
-        ours = best_time(lambda how=inference: cladence.correlate(tree, x, y, inference=how).pvalue)
+        ours = processor_time(lambda how=inference: cladence.correlate(tree, x, y, inference=how).pvalue)
         job = f"{job}, {per_tip} changes a tip"
         yield row(job, n_tips, ours, "castor, Pagel's", theirs, microseconds_per_tip=1e6 * ours / n_tips)
 
@@ -56,7 +67,7 @@ def maps_row():
     """Both fit the model first."""
     tree, table = example(100)
     call = "make.simmap(tree, setNames(data$y, rownames(data)), model = 'ER', nsim = 100, message = FALSE)"
-    ours = best_time(lambda: list(cladence.discrete_model(tree, table["y"]).stochastic_maps(100)))
+    ours = processor_time(lambda: list(cladence.discrete_model(tree, table["y"]).stochastic_maps(100)))
     return row(
         "100 stochastic maps", 100, ours, "make.simmap", r_time("phytools", call, tree, table, repeats=2)
     )
@@ -68,7 +79,7 @@ def whole_rows(n_tips):
     yield row(
         "ARD with intervals and models",
         n_tips,
-        once(cladence.discrete_model(tree, table["y"], "ARD").summary),
+        processor_time(lambda: cladence.discrete_model(tree, table["y"], "ARD").summary()),
     )
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "tree.nwk").write_text(tree.to_newick())

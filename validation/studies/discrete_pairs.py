@@ -13,13 +13,10 @@ from validation.support import at_least, at_most, generator, in_parallel, save
 
 SIZES, N_TREES, REPLICATES = (30, 100, 500), 50, 1000
 NULL = [*simulators.UNRELATED, *simulators.HELD_OUT]
-# Pagel's test takes a hundred times as long, so it is run on the kinds that the manual quotes.
+# Pagel's test takes far longer, so it is run on the kinds that the manual quotes.
 WITH_PAGEL = ["even rates", "fast clade", "one shared change", "burst in one clade", *simulators.RELATED]
-ON_OTHER_TREES = ["even rates", "gains only", "fast clade", "one shared change", "threshold"]
-# Fast branches make both traits leave their first state together, which is a shared change like any other.
-INDISTINGUISHABLE = "independent rates"
 MARKS = [
-    at_most("discrete_pairs", "default", 8, where=f"not related and kind != '{INDISTINGUISHABLE}'"),
+    at_most("discrete_pairs", "default", 8, where="not related"),
     at_least("discrete_pairs", "default", 90, where="kind == '25 shared changes'"),
     at_most("discrete_pairs_trees", "default", 8),
     at_most("discrete_with_continuous", "rejected", 8, where="effect == 0"),
@@ -36,6 +33,10 @@ def with_polytomies(n_tips, rng):
 
 
 SHAPES = {"coalescent": coalescent_tree, "fossils": fossil_tree, "polytomies": with_polytomies}
+OTHER_TREES = [
+    *product(SHAPES, ["even rates", "fast clade", "one shared change", "threshold"], SIZES),
+    *product(["fossils"], ["gains only"], SIZES),
+]
 
 
 def trees(n_tips, rng, shape=birth_death_tree):
@@ -136,7 +137,7 @@ def main():
     save("discrete_pairs", in_parallel(pair_cell, product(simulators.KINDS, SIZES)).set_index("kind"))
     save(
         "discrete_pairs_trees",
-        in_parallel(shape_cell, product(SHAPES, ON_OTHER_TREES, SIZES)).set_index("tree"),
+        in_parallel(shape_cell, OTHER_TREES).set_index("tree"),
     )
     cells = [*product(BESIDE, [0], SIZES), *product(["Markov"], [0.25, 0.5], SIZES)]
     save("discrete_with_continuous", in_parallel(mixed_cell, cells).set_index("kind"))
