@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import cladence
-from validation import uneven
+from validation import discrete_simulators, uneven
 from validation.persistence_simulators import persistent_nodes
 from validation.process_simulators import pulled
 from validation.rate_simulators import ar1
@@ -128,6 +128,32 @@ def ridge(rng, replicates):
         yield {f"intervals of {name}": 1 - covered[name] for name in ("rates", "ancestors", "tips")}
 
 
+def discrete(rng, replicates):
+    kinds = cycle(["even rates", "fast clade", "one shared change and others", "threshold"])
+    for tree, kind in zip(trees(rng, replicates), kinds, strict=False):
+        pair = discrete_simulators.varying(discrete_simulators.KINDS[kind], tree, rng)
+        x, y = (pd.Series(each, tree.tip_index) for each in pair.T)
+        even = discrete_simulators.varying(discrete_simulators.markov, tree, rng)[:, 0]
+        limits = cladence.discrete_model(tree, pd.Series(even, tree.tip_index)).to_frame().iloc[0]
+        yield {
+            "test of two traits": cladence.correlate(tree, x, y).pvalue < 0.05,
+            "interval of a rate": outside(
+                0.2 * N_TIPS / tree.lengths.sum(), limits["lower"], limits["upper"]
+            ),
+        }
+
+
+def logistic(rng, replicates):
+    for tree, table in datasets(rng, replicates, UNEVEN_RATES):
+        table = table.assign(
+            state=table["y"] > table["y"].median(), count=rng.poisson(np.exp(1 + table["y"] / 3))
+        )
+        yield {
+            "test of a logistic slope": cladence.pglm("state ~ x", tree, table).pvalues["x"] < 0.05,
+            "test of a Poisson slope": cladence.pglm("count ~ x", tree, table, "poisson").pvalues["x"] < 0.05,
+        }
+
+
 def signal(rng, replicates):
     for seed, (tree, table) in enumerate(datasets(rng, replicates, ["lambda 0.6"])):
         noise = pd.Series(rng.normal(size=tree.n_tips), tree.tip_index)
@@ -178,6 +204,8 @@ CHECKS = {
     rate_shifts: 200,
     processes: 120,
     ridge: 200,
+    discrete: 200,
+    logistic: 100,
     signal: 200,
     ancestors: 200,
     regression: 600,

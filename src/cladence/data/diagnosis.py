@@ -57,8 +57,8 @@ def discreteness(name: str, values: Floats) -> Discreteness | None:
     if len(levels) == 2 < len(seen):
         sentence = (
             f"{name} has only two values, {levels[0]:g} and {levels[1]:g}, so it cannot be fitted as a "
-            "continuous trait. It needs a model of a discrete trait or phylogenetic logistic regression, "
-            "which cladence does not have yet. It can still be a predictor, or define groups."
+            "continuous trait. It needs a model of a discrete trait (cladence discrete) or phylogenetic "
+            "logistic regression (cladence pglm). It can still be a predictor, or define groups."
         )
         return Discreteness(True, sentence)
     if 2 < len(levels) <= min(MOST_CODES, len(seen) // 2) and (levels == np.round(levels)).all():

@@ -246,7 +246,7 @@ def as_numbers(column: pd.Series, rows: Ints) -> Floats:
 def _advice(column: pd.Series) -> str:
     if holds_numbers(column):
         return "Correct it, or declare it a missing value with the option missing (--missing)."
-    return "It holds categories, which can serve as groups or as predictors."
+    return "It holds categories, which can serve as groups or as predictors, or go to cladence discrete."
 
 
 def _as_number(cell: Any) -> float:

@@ -16,7 +16,7 @@ from cladence.base.arrays import Floats, Ints
 from cladence.base.jit import kernel
 from cladence.engine.discrete import binned, downward, pruning, series, upward
 from cladence.engine.parsimony import fewest_changes
-from cladence.engine.quasi_newton import _learn_curvature, _newton_move
+from cladence.engine.quasi_newton import learn_curvature, newton_move
 from cladence.tree import Tree
 
 ROOTS = "equal", "fitzjohn", "stationary"
@@ -226,7 +226,7 @@ def climb(
         for peak in known:
             if here.llf < peak.llf + SAME_PEAK and _is_near(x, peak):
                 return peak
-        promise = _newton_move(hessian, gradient, x, low, high, move)
+        promise = newton_move(hessian, gradient, x, low, high, move)
         if not promise > tolerance / 10 or (promise < tolerance and gain < 100 * tolerance):
             break
         reach = min(1.0, LONGEST_STEP / max(map(abs, move.tolist())))
@@ -239,7 +239,7 @@ def climb(
         else:
             break
         new_gradient = _slopes(index, trial, there.gradient, there.expected)[0]
-        _learn_curvature(hessian, trial - x, new_gradient - gradient)
+        learn_curvature(hessian, trial - x, new_gradient - gradient)
         x, gradient, gain, here = trial, new_gradient, there.llf - here.llf, there
     return Peak(here.llf, x, hessian, here)
 

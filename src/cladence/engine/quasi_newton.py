@@ -63,15 +63,15 @@ def minimise_in_box(
                     change[i], gradient[i] = rise - gradient[i], rise
             trial[i] = x[i]
         if iteration > 0:
-            _learn_curvature(hessian, move, change)
-        promise = _newton_move(hessian, gradient, x, low, high, move)
+            learn_curvature(hessian, move, change)
+        promise = newton_move(hessian, gradient, x, low, high, move)
         if not promise > 1e-3 * tolerance or (promise < tolerance and gain < 10 * tolerance):
             break
     return value
 
 
 @kernel
-def _learn_curvature(hessian: Floats, move: Floats, change: Floats) -> None:
+def learn_curvature(hessian: Floats, move: Floats, change: Floats) -> None:
     """The BFGS update, with Powell's damping so that the matrix stays positive definite."""
     expected, expected_curve, curve = np.zeros(len(move)), 0.0, 0.0
     for i in range(len(move)):
@@ -91,7 +91,7 @@ def _learn_curvature(hessian: Floats, move: Floats, change: Floats) -> None:
 
 
 @kernel
-def _newton_move(
+def newton_move(
     hessian: Floats, gradient: Floats, x: Floats, low: Floats, high: Floats, move: Floats
 ) -> float:
     """Fill `move` with a Newton step that stops each coordinate at its bound; return the gain it promises."""

@@ -10,14 +10,14 @@ REVISIONS = {
     # What is kept of each tree or trait: `pooling.record`.
     "record": 3,
     # The analyses of trees and traits, by the package that holds the class of their result.
-    "arma": 4,
+    "arma": 5,
     "studies": 4,
     "regression": 4,
     "glm": 1,
     "ridge_rates": 2,
     "processes": 1,
-    "speed": 4,
-    "traits": 3,
+    "speed": 5,
+    "traits": 4,
     "discrete": 1,
     # The simulations of `power_study`, and the two tests that it runs on them.
     "power": 1,
@@ -28,7 +28,7 @@ BUILDS_ON = {
     "traits": ("speed",),
     "speed": ("ridge_rates",),
     "processes": ("arma", "speed"),
-    "regression": ("processes",),
+    "regression": ("processes", "discrete"),
 }
 FIRST = 1
 
