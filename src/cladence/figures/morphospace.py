@@ -1,5 +1,7 @@
 """Many traits: the tree in the plane of two components, their variances, and their correlations."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.collections import LineCollection
@@ -30,8 +32,19 @@ def plot_morphospace(tree: Tree, points: Floats, labels: list[str], is_imputed: 
         LineCollection(list(lines), colors=MUTED, linewidths=0.5, alpha=0.6, rasterized=is_dense)
     )
     is_open = is_imputed[np.searchsorted(tree.tips, plan.nodes[plan.tips])]
-    style = {"s": 4 if is_dense else 16, "edgecolors": PALETTE[0], "zorder": 3, "rasterized": is_dense}
-    ax.scatter(*drawn[plan.tips].T, c=np.where(is_open, "white", PALETTE[0]), linewidths=0.7, **style)
+    style: dict[str, Any] = {
+        "s": 4 if is_dense else 16,
+        "edgecolors": PALETTE[0],
+        "zorder": 3,
+        "rasterized": is_dense,
+    }
+    ax.scatter(
+        drawn[plan.tips, 0],
+        drawn[plan.tips, 1],
+        c=np.where(is_open, "white", PALETTE[0]),
+        linewidths=0.7,
+        **style,
+    )
     ax.plot(*drawn[0], "D", color=PALETTE[1], markersize=6, zorder=4)
     middle = np.ptp(points[:, 0]) / 2 + points[:, 0].min()
     for tip in tree.tips[extremes]:

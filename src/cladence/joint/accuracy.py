@@ -19,7 +19,7 @@ CELLS_PER_PARAMETER = 100
 def species_values(cells: Cells) -> tuple[Floats, Floats]:
     """Each species' mean of each trait, and the number of values behind it."""
     if cells.row_tips is None:
-        return cells.values, cells.is_seen * 1.0
+        return cells.values, cells.is_seen.astype(float)
     sums, counts = np.zeros((2, cells.tree.n_tips, cells.n_traits))
     np.add.at(sums, cells.row_tips, np.nan_to_num(cells.values))
     np.add.at(counts, cells.row_tips, cells.is_seen)

@@ -5,6 +5,7 @@ from scipy import special
 
 from cladence.base.arrays import Floats
 from cladence.base.errors import InputError
+from cladence.gaussian.triangles import triangle_of
 
 CLASSICAL = {
     "Pillai": "Pillai's trace",
@@ -24,7 +25,7 @@ def classical_test(
             f"The {name} test needs more species than responses and terms together, and no response that "
             "the others determine. The default test has no such limit."
         )
-    triangle, fewer = np.linalg.qr(residuals, mode="r"), min(size, df)
+    triangle, fewer = triangle_of(residuals), min(size, df)
     roots = np.linalg.svd(np.linalg.solve(triangle.T, explained.T), compute_uv=False)[:fewer] ** 2
     first = size * df
     if name == "Pillai":

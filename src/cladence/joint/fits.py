@@ -146,7 +146,7 @@ def fit_cells(search: Search, advance: Callable[[int], Any] = abs) -> Fit:
     cells = search.cells
     n_species = int(cells.is_seen_in_species.any(axis=1).sum())
     if not search.has_noise and not search.has_lambda and cells.known is None:
-        require_distinct_tips(cells.tree.keep_tips(cells.is_seen.any(axis=1)))
+        require_distinct_tips(cells.tree.keep_tips(np.asarray(cells.is_seen.any(axis=1))))
     is_dependent = _has_dependent_traits(cells)
     if cells.is_complete:
         has_own_noises = cells.n_traits <= min(MOST_OWN_NOISES, max(n_species / SPECIES_PER_NOISE, 2))

@@ -110,7 +110,9 @@ class ScalarPasses:
             return np.asarray(np.diag(weights @ precisions) - scores.T * weights @ scores) / 2
 
         lengths = cells.branch_lengths(process.shared, process.own)
-        of_rate, of_noise = (forth @ summed(each) @ forth.T for each in (lengths, cells.tree.is_tip * 1.0))
+        of_rate, of_noise = (
+            forth @ summed(each) @ forth.T for each in (lengths, cells.tree.is_tip.astype(float))
+        )
         of_shared = float((cells.lengths - cells.tip_depths) @ (precisions - scores**2).sum(axis=1)) / 2
         squares = np.divide(scores**2, precisions, out=np.zeros_like(scores), where=precisions > 0)
         weights = precisions * (lengths[:, None] + cells.tree.is_tip[:, None] * self._independent(process)[2])

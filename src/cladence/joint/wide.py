@@ -26,7 +26,7 @@ class Contrasts(NamedTuple):
 
     rows: Floats
     log_det: float
-    count: int
+    n_rows: int
 
 
 class Separable:
