@@ -62,7 +62,7 @@ def test_a_factor_that_changed_once_shows_nothing():
     )
     found = manova("~ clade", TREE, table)
     assert found.pvalues["clade"] > 0.05
-    assert "rests on only about" in found.summary()
+    assert "is worth only" in found.summary()
 
 
 def test_no_answer_depends_on_units_or_order():

@@ -221,6 +221,12 @@ def test_what_cannot_be_fitted_is_refused():
             multivariate(TREE, refused)
 
 
+def test_a_species_value_copied_to_its_individuals_is_refused():
+    table = pd.concat([traits(), traits(noise=0.1).assign(y1=traits()["y1"])])
+    with pytest.raises(InputError, match="y1 is the same in all the individuals"):
+        multivariate(TREE, table, individuals=True)
+
+
 def test_the_command_saves_imputed_cells_only_as_such(cli, tmp_path):
     table = traits(missing=0.2)
     cladence.write_tree(TREE, tmp_path / "tree.nwk")

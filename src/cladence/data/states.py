@@ -82,6 +82,28 @@ def count_states(column: pd.Series) -> int:
     return len({part for text in texts for part in _parts(text, alone)})
 
 
+def _uncertain_cells(column: pd.Series) -> list[str]:
+    if column.dtype.kind in "fiub":
+        return []
+    texts = [cell for cell in column.dropna().unique()[: 2**MOST_STATES] if isinstance(cell, str)]
+    alone = {_spelt(cell) for cell in column.dropna().unique()[: 2**MOST_STATES]}
+    return sorted(text for text in texts if len(_parts(text, alone)) > 1)
+
+
+def blank_uncertain(column: pd.Series) -> pd.Series:
+    """A response without cells such as a/b, which a comparison would count as neither state."""
+    if cells := _uncertain_cells(column):
+        note(f"In {trait_name(column)}, {listed(cells, 4)} is uncertain, and so counts as no value.")
+    return column.mask(column.isin(cells)) if cells else column
+
+
+def note_mixed_levels(predictors: pd.DataFrame) -> None:
+    """A cell such as a/b may be a true mixture, so it stays a level."""
+    for name in [name for name, kind in predictors.dtypes.items() if kind.kind not in "fiub"]:
+        if cells := _uncertain_cells(predictors[name]):
+            note(f"In {name}, {listed(cells, 4)} is a level of its own. If it means doubt, leave it empty.")
+
+
 def read_states(column: pd.Series, order: Sequence[Any] | None = None) -> States:
     """The states of a column that follows the tips. With an `order`, those are the states."""
     trait, is_categorical = trait_name(column), isinstance(column.dtype, pd.CategoricalDtype)

@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from cladence.base.arrays import Floats, Ints
-from cladence.engine.markov import LEAST_RATE, ROUGH, Chain, Peak, climb
+from cladence.engine.markov import LEAST_RATE, ROUGH, Chain, Peak, climb, rates_at
 from cladence.inference.distributions import normal_quantile, t_quantile
 from cladence.inference.profiles import profile_limit
 
-LEAST_FREEDOM = 10
+LEAST_FREEDOM, CLEAR_GAIN = 10, 0.05
 
 
 def deviance_cutoff(n_free: int, fewest_changes: int, level: float) -> float:
@@ -52,6 +52,19 @@ def _limit(
         return 2 * (best - visited[-1].llf)
 
     step = min(math.sqrt(cutoff / peak.curvature[free, free]), 0.7)
-    return profile_limit(
+    limit = profile_limit(
         statistic, peak.position[free], bound, cutoff, step, longest_step=2.0, tolerance=2e-3
+    )
+    # If another rate has met the end of the search, it is that end which set this limit, and not the data.
+    return bound if bound > limit and _is_held_back(chain, index, visited[-1], free) else limit
+
+
+def _is_held_back(chain: Chain, index: Ints, point: Peak, free: int) -> bool:
+    """Whether another rate is at the end of the search, and would fit clearly better beyond it."""
+    is_capped = point.position >= chain.most - 1e-6
+    is_capped[free] = False
+    if not is_capped.any():
+        return False
+    return (
+        chain.passes(rates_at(index, point.position + is_capped * math.log(2))).llf > point.llf + CLEAR_GAIN
     )

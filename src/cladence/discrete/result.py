@@ -14,7 +14,7 @@ from cladence.data.painted import PaintedTree
 from cladence.discrete.fit import Fit, fit_rates
 from cladence.discrete.intervals import deviance_cutoff, rate_limits
 from cladence.discrete.maps import Maps
-from cladence.engine.markov import LEAST_RATE
+from cladence.engine.markov import LEAST_RATE, rates_at
 from cladence.figures import Figure
 from cladence.inference.findings import BranchEstimate, Choice, Estimate, Finding
 from cladence.inference.information import aicc, akaike_table
@@ -27,6 +27,8 @@ from cladence.tree import Tree
 MOST_COMPARED = 20
 # A lead in AICc that is worth acting on.
 CLEAR_LEAD = 4
+# Another maximum within this much log-likelihood is as good an account of the data.
+CLOSE_PEAK = 2.0
 ROOT_PRIORS = {
     "equal": "All states were equally likely at the root beforehand.",
     "stationary": "The root's prior was the equilibrium of the rates.",
@@ -177,7 +179,9 @@ class DiscreteModel(Result):
     def findings(self) -> list[Finding]:
         fit = self.fit
         exact = "Ancestors' marginal probabilities and the expected changes are exact, given those rates."
-        roots = zip(self.states, fit.marginals[0].tolist(), strict=True)
+        roots = sorted(
+            zip(self.states, fit.marginals[0].tolist(), strict=True), key=lambda each: -round(each[1], 9)
+        )
         return [
             *self.rate_findings(),
             Estimate("changes", "The expected number of changes", fit.changes.sum(), headline=True),
@@ -224,7 +228,24 @@ class DiscreteModel(Result):
         return [
             f"The data set no upper limit on {names}, so the true number of changes may be far higher, and "
             "the ancestors less certain than they look."
-        ] * bool(unbounded)
+        ] * bool(unbounded) + self._other_peak
+
+    @cached_property
+    def _other_peak(self) -> list[str]:
+        """A sentence on the best other maximum that the data allow, if it gives other ancestors."""
+        fit, chain, inner = self.fit, self.fit.chain(), ~self.tree.is_tip
+        for peak in fit.peaks[1:]:
+            if fit.llf - peak.llf > CLOSE_PEAK:
+                break
+            chain.passes(rates_at(fit.index, peak.position))
+            if count := int((np.abs(chain.marginals - fit.marginals)[inner].max(axis=1) > 0.5).sum()):
+                root = int(chain.marginals[0].argmax())
+                return [
+                    f"Other rates fit nearly as well (by {fit.llf - peak.llf:.2g} in log-likelihood), and "
+                    f"overturn {count:,} of the ancestors; the root is then {self.states[root]} with "
+                    f"{chain.marginals[0, root]:.2f}. Do not rely on this model's ancestors."
+                ]
+        return []
 
     def summary(self) -> str:
         fit, fewest = self.fit, self.fit.states.fewest_changes(self.tree)
@@ -297,7 +318,9 @@ class DiscreteModel(Result):
         return self.tree, table.assign(changes=self.branches["changes"])
 
     def branch_estimates(self) -> list[BranchEstimate]:
-        return [BranchEstimate(f"p_{state}", chances) for state, chances in self.ancestors.items()]
+        return [
+            BranchEstimate(f"p_{state}", chances, headline=True) for state, chances in self.ancestors.items()
+        ]
 
     def plot(self) -> Figure:
         """The tree, with each ancestor's probabilities as a pie."""

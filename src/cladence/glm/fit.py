@@ -6,6 +6,7 @@ import pandas as pd
 from cladence.base.errors import InputError, require_choice, require_level
 from cladence.data.diagnosis import require_computable_lengths
 from cladence.data.matching import match_species
+from cladence.data.states import blank_uncertain, note_mixed_levels
 from cladence.formulas import as_table, build_design, read_formula, select
 from cladence.gaussian.gls import Data, require_enough_species
 from cladence.gaussian.triangles import require_full_rank, triangle_of
@@ -62,6 +63,9 @@ def pglm(
         raise InputError(f"The method {method} is for a binary response, not for counts.")
     parsed = read_formula(formula, dict.fromkeys(table.columns.tolist()), needs_response=True)
     tree, used = as_tree(tree), select(table, parsed.columns)
+    of_response = [name for name in used if name not in parsed.predictor_columns]
+    used = used.assign(**{name: blank_uncertain(used[name]) for name in of_response})
+    note_mixed_levels(used)
     matching = match_species(tree, used)
     rows, pruned = matching.rows, matching.tree.without_single_children()
     response, states = kind.read(parsed, used, rows)

@@ -72,7 +72,8 @@ def caveats(fit: Glm) -> list[str]:
         found = support.unreplicated(fit)
     if fit.separated:
         what = "the two states" if fit.kind is BINOMIAL else "a group whose counts are all zero"
-        found.append(SEPARATED.format(what) + AFTER_SEPARATION[fit.method])
+        is_untested = fit.method == "robust" and bool(found)
+        found.append((SEPARATED.format(what) + ("" if is_untested else AFTER_SEPARATION[fit.method])).strip())
     return found
 
 

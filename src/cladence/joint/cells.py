@@ -156,11 +156,24 @@ def require_usable(tree: Tree, names: list[str], values: Floats, row_tips: Ints 
         low, high = column[is_seen].min(), column[is_seen].max()
         if low == high:
             raise InputError(f"{name} is constant: every species has the value {low:g}. Leave it out.")
+        if (
+            row_tips is not None
+            and count < is_seen.sum()
+            and not _varies_within(column[is_seen], row_tips[is_seen])
+        ):
+            raise InputError(
+                f"{name} is the same in all the individuals of each species, so it does not measure them. "
+                "Leave it out, or give one row for each species."
+            )
         if not is_computable(low, high):
             raise too_extreme(name)
         require_continuous(name, column)
     if row_tips is None and len(names) <= MOST_SCALES_JUDGED:
         note(*(log_advice(name) for name in np.array(names)[needs_log(tree, values)]))
+
+
+def _varies_within(values: Floats, tips: Ints) -> bool:
+    return bool(np.diff(values)[np.diff(tips) == 0].any())
 
 
 def _known(cells: Cells, noise: float | pd.DataFrame) -> Floats:

@@ -26,11 +26,11 @@ MOST_COLUMNS = 200
 
 
 class FlipTest(NamedTuple):
-    """`changes` is the number of equal, independent contrasts that the test rests on."""
+    """`comparisons` is the number of equal, independent contrasts that the test rests on."""
 
     statistic: float
     pvalue: float
-    changes: float
+    comparisons: float
 
 
 def contrasts_of(layout: Layout, variance: Floats, columns: Floats) -> tuple[Floats, float]:
@@ -97,9 +97,9 @@ def flip_test(layout: Layout, variance: Floats, others: Floats, own: Floats, res
     # The other terms take up part of each contrast.
     statistic, own_parts = float((products.sum(axis=0) ** 2).sum()), (products**2).sum(axis=1)
     spread, skew = _moments(products, own_parts)
-    changes = float(own_parts.sum() ** 2 / (own_parts**2).sum())
+    comparisons = float(own_parts.sum() ** 2 / (own_parts**2).sum())
     if not spread > 1e-9 * own_parts.sum():
-        return FlipTest(0.0, 1.0, changes)
+        return FlipTest(0.0, 1.0, comparisons)
     allowance = DEPENDENCE / len(rows) * (responses.shape[1] / 2) ** 0.5
     n_free = len(rows) - others.shape[1]
     excess = (statistic * n_free / (len(rows) - 1) - own_parts.sum()) / spread - allowance
@@ -107,7 +107,7 @@ def flip_test(layout: Layout, variance: Floats, others: Floats, own: Floats, res
     shape = 4 / max(skew, 1e-3) ** 2
     pvalue = special.gammaincc(shape, max(shape + excess * math.sqrt(shape), 0.0))
     return FlipTest(
-        statistic / own_parts.sum(), float(max(pvalue, 2 ** (1 - min(changes * 3, 1000)))), changes
+        statistic / own_parts.sum(), float(max(pvalue, 2 ** (1 - min(comparisons * 3, 1000)))), comparisons
     )
 
 

@@ -29,7 +29,7 @@ from cladence.models import PAGEL
 from cladence.regression.many import read_many
 from cladence.tree import Tree
 
-SPARE_SPECIES, FEW_CHANGES = 5, 5
+SPARE_SPECIES, FEW_COMPARISONS = 5, 5
 
 
 def manova(
@@ -152,7 +152,7 @@ class Manova(Result):
     Attributes:
         table: For each term, given those that do not contain it: `r_squared`, the mean share of a response's
             variation that it explains; what it would explain `by_chance`; and its test. The robust test
-            rests on as many equal, independent contrasts as `changes` says.
+            rests on as many equal, independent contrasts as it has `comparisons`.
     """
 
     title: ClassVar[str] = "Phylogenetic MANOVA"
@@ -203,10 +203,10 @@ class Manova(Result):
             return [
                 "This classical test assumes even rates, and finds too much when lineages differ in speed."
             ]
-        few = self.table[self.table["changes"] < FEW_CHANGES]
+        few = self.table[self.table["comparisons"] < FEW_COMPARISONS]
         return [
-            f"The test of {term} rests on only about {count:.0f} independent changes, too few to show much."
-            for term, count in few["changes"].items()
+            f"The test of {term} is worth only {count:.1f} equal comparisons, too few to show much."
+            for term, count in few["comparisons"].items()
         ]
 
     def _sentence(self, term: Any, row: pd.Series) -> str:

@@ -169,7 +169,7 @@ class Multivariate(JointEstimates):
         which = "The" if len(self._traits) == 2 else "The strongest"
         opening = sentences(
             f"{len(self._traits):,} traits in {self.tree.n_tips:,} species.",
-            f"{which} evolutionary correlation is that of {a} and {b}: {strongest}.",
+            f"{which} evolutionary correlation, that of {a} and {b}, is {strongest}.",
             self._on_gaps(),
             *self.caveats(),
         )

@@ -10,6 +10,7 @@ from cladence.base.arrays import Floats, Ints
 from cladence.base.errors import InputError, note, require_choice, require_level
 from cladence.data.matching import Matching, match_species, note_scale, require_continuous
 from cladence.data.names import find_column
+from cladence.data.states import note_mixed_levels
 from cladence.formulas import (
     Formula,
     as_table,
@@ -132,6 +133,7 @@ def pose(
     for name in set(of_predictors).difference(*(formula.predictor_columns for formula in formulas)):
         raise InputError(f"{name} is given a standard error, but is not a predictor in the formula.")
     used = select(table, [name for formula in formulas for name in formula.columns] + error_columns)
+    note_mixed_levels(used)
     matching = match_species(tree, used, individuals=individuals)
     rows, row_tips = _observations(matching, individuals)
     errors = response_variances(used[of_response[0]], rows, formulas[0]) if of_response else None

@@ -14,6 +14,7 @@ from cladence.base.errors import InputError, listed, note, require_choice, requi
 from cladence.data.diagnosis import discreteness, log_advice, needs_log
 from cladence.data.matching import as_numbers, match_species
 from cladence.data.names import locate
+from cladence.data.states import note_mixed_levels
 from cladence.formulas import Design, Formula, as_table, build_design, numeric_columns, read_formula, select
 from cladence.gaussian.robust import INFERENCES
 from cladence.gaussian.settings import Settings, make_settings
@@ -248,6 +249,7 @@ def read_many(
     table = as_table(table)
     parsed = read_predictors(formula, table)
     predictors = select(table, parsed.predictor_columns)
+    note_mixed_levels(predictors)
     return parsed, predictors, *_responses(table, responses, parsed.predictor_columns)
 
 
