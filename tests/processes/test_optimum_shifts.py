@@ -49,6 +49,11 @@ def test_a_fast_clade_is_no_shift():
     assert all(each.shifts.empty == (each.pvalue >= 0.05) for each in found)
 
 
+def test_an_early_burst_is_no_shift():
+    traits = uneven.simulate(TREE, "early burst", np.random.default_rng(0), 30, 1)[..., 0]
+    assert sum(optimum_shifts(TREE, pd.Series(y, TREE.tip_index)).pvalue < 0.05 for y in traits) <= 2
+
+
 def test_many_shifts_do_not_hide_each_other():
     stems = separate_clades(TREE, np.random.default_rng(0), 8, 8, 20)
     found = optimum_shifts(TREE, shifted([7, -7] * 4, stems=stems))

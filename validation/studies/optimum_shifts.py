@@ -1,7 +1,8 @@
 """Are shifts of the optimum found where they are, and only there? Rates are percentages.
 
-The search's constants were set on the even and uneven sets, with other seeds; the held-out kinds and the
-primates' tree had no part in that. A jump is a true change of the mean, so no mark applies to it.
+The search's constants were set on the even and uneven sets, with other seeds. Early bursts decided that the
+set is tested against one too; the other held-out kinds and the primates' tree decided nothing.
+A jump is a true change of the mean, so no mark applies to it.
 """
 
 from itertools import islice

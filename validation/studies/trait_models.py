@@ -43,7 +43,7 @@ def series(tree, values, name="y"):
 
 
 def percent(rows, names):
-    return dict(zip(names, 100 * np.nanmean(np.array(rows, float), axis=0), strict=True))
+    return dict(zip(names, 100 * pd.DataFrame(rows, dtype=float).mean(), strict=True))
 
 
 def trees(cell, shape, n_tips):

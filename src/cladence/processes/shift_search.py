@@ -18,6 +18,8 @@ from cladence.base.arrays import Bools, Floats, Ints
 from cladence.data.groups import clade_labels
 from cladence.engine.axis import position_of
 from cladence.inference.distributions import chi2_tail
+from cladence.models import MODELS
+from cladence.processes.fits import plain_structure
 from cladence.processes.likelihood import Likelihood, Structure, Trait, within
 from cladence.processes.mean_test import LocalFit
 from cladence.processes.screen import shift_gains
@@ -168,7 +170,9 @@ class ShiftSearch:
     def _pvalues(self, nodes: list[int]) -> dict[int, float]:
         """Each allows for the search, and is no smaller than that of the whole set."""
         fit, count, pvalues = self._fit(nodes), len(self.candidates), {}
-        of_set = self._pvalue_of_set(fit.statistic_over(self._fit([])), len(nodes))
+        # Changes that were all larger early on would look like shifts in the oldest clades.
+        burst = LocalFit.of(self.trait, plain_structure(MODELS["EB"], self.trait.tree))
+        of_set = self._pvalue_of_set(min(map(fit.statistic_over, (self._fit([]), burst))), len(nodes))
         for node in nodes:
             null, inside = self._fit(_without(nodes, node)), within(self.trait.tree, [node])
             at_one_speed = count * chi2_tail(fit.statistic_over(null), 1)
