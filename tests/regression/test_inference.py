@@ -162,7 +162,7 @@ def test_models_are_compared_on_the_same_species():
     single = pgls("y ~ 1", TREE, table.drop("t0"), "kappa")
     assert found.table.loc["y ~ 1, kappa", "aicc"] == pytest.approx(-2 * single.llf + 6 + 24 / 31)
     assert (len(found.table), found.table["weight"].sum()) == (14, pytest.approx(1))
-    assert found.best.aicc == found.table["aicc"].min()
+    assert found.best.aicc == found.table["aicc"][~(found.table["pvalue"] >= 0.05)].min()
     with pytest.raises(InputError, match="REML"):
         compare_pgls_models(["y ~ 1", "y ~ x"], TREE, table, method="REML")
     with pytest.raises(InputError, match="different responses"):

@@ -128,10 +128,11 @@ def test_residuals_carry_the_contrasts_sum_of_squares(awkward_tree):
 
 def test_heavy_tails_are_a_likelihood_ratio_of_students_t():
     contrasts = np.random.default_rng(3).standard_t(4, 300)
-    found = variation.Residuals(contrasts**2, np.ones(300), None, None, None)
     student = stats.t.logpdf(contrasts, *stats.t.fit(contrasts, floc=0)).sum()
     normal = stats.norm.logpdf(contrasts, 0, np.sqrt(np.mean(contrasts**2))).sum()
-    assert variation._heavy_tails(found) == pytest.approx(2 * (student - normal), rel=0.03)
+    assert variation._heavy_tails(contrasts**2, np.ones(300)) == pytest.approx(
+        2 * (student - normal), rel=0.03
+    )
 
 
 def test_clustering_is_a_reml_likelihood_ratio():
@@ -150,7 +151,11 @@ def test_clustering_is_a_reml_likelihood_ratio():
         return log_det + (len(nodes) - 2) * np.log(left @ inverse @ left)
 
     expected = restricted(0) - min(map(restricted, np.exp(variation.LOG_CLUSTERING)))
-    found = variation._patterns(tree, np.column_stack([sizes, depths[nodes]]), residuals(scaled(tree), tree))
+    found = variation._patterns(
+        tree,
+        np.column_stack([sizes, depths[nodes]]),
+        *variation._counted(tree, residuals(scaled(tree), tree)),
+    )
     assert found[1] == pytest.approx(expected)
     assert expected > 5
 

@@ -159,7 +159,7 @@ MODELS = {
 }
 # Only `trait_model` fits this one.
 RATE_TREND = RateTrend("rate_trend", "a linear trend in the rate", "slope", "b", process.SLOPE)
-SYNONYMS = {"brownian": "BM", "ou": "OUfixedRoot", "OU": "OUfixedRoot"}
+SYNONYMS = {"brownian": "BM", "ou": "OUfixedRoot"}
 
 
 def find_model(name: str) -> Model:

@@ -99,7 +99,7 @@ def trait_model(
         >>> cladence.trait_model(tree, traits["log_skull_length"], "BM").params.index.tolist()
         ['root', 'sigma2', 'noise']
     """
-    name = SYNONYMS.get(model, model)
+    name = (SYNONYMS | {"OU": "OUfixedRoot"}).get(model, model)
     if groups is not None:
         name = {"BM": "BMS", "OUfixedRoot": "OUM"}.get(name, name)
         require_choice("With groups, model", name, ["BMS", "OUM"])

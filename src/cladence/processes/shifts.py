@@ -71,7 +71,7 @@ def optimum_shifts(
 
     Example:
         >>> cladence.optimum_shifts(tree, traits["log_skull_length"]).n_tried
-        34
+        32
     """
     require_count("min_tips", min_tips, 2)
     require_count("max_shifts", max_shifts, 1)
