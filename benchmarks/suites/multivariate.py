@@ -41,7 +41,7 @@ def rows():
     for n_tips in 100, 1000, 10_000, 100_000:
         yield from with_gaps(n_tips)
     tree, table = example(1000, 101, 0)
-    call = "manova.gls(mvgls(Y ~ x, list(Y = as.matrix(data[-1]), x = data$y0), tree, method = 'LL'))"
+    call = "manova.gls(mvgls(Y ~ x, list(Y = as.matrix(data[-1]), x = data$y0), tree, 'lambda', 'LL'))"
     peer = r_time("mvMORPH", call, tree, table, repeats=1)
     yield row(
         "manova, 100 traits", 1000, best_time(lambda: cladence.manova("~ y0", tree, table)), "mvgls", peer

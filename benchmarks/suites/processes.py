@@ -12,8 +12,8 @@ from validation import uneven
 from validation.process_simulators import pulled, separate_clades, stationary_sd
 
 THREE = "BM", "OUfixedRoot", "EB"
-OUWIE = """tree$node.label <- read.csv('{nodes}')$regime
-table <- data.frame(species = rownames(data), regime = data$regime, y = data$shifted)"""
+OUWIE = """tree$node.label <- read.csv('{nodes}')$regime + 1
+table <- data.frame(species = rownames(data), regime = data$regime + 1, y = data$shifted + 10)"""
 
 
 def example(n_tips):
@@ -33,12 +33,14 @@ def jobs(tree, table, clades):
     def three(noise):
         return [cladence.trait_model(tree, table["y"], model, noise=noise).params for model in THREE]
 
+    def optima():
+        return cladence.trait_model(tree, table["shifted"], "OUM", groups=clades, noise=0)
+
     return {
         "BM, OU and EB": lambda: three(0),
         "BM, OU and EB, with noise": lambda: three(None),
-        "three optima": lambda: (
-            cladence.trait_model(tree, table["shifted"], "OUM", groups=clades, noise=0).params
-        ),
+        "three optima": lambda: optima().llf,
+        "three optima, with the test of the pull": lambda: optima().params,
         "optimum_shifts": lambda: cladence.optimum_shifts(tree, table["shifted"]).shifts,
         "optimum_shifts, none to find": lambda: cladence.optimum_shifts(tree, table["y"]).shifts,
         "compare_trait_models": lambda: cladence.compare_trait_models(tree, table["y"]).summary(),
@@ -52,13 +54,13 @@ def peers(tree, table, regime, folder):
         job: ("phylolm", r_time("phylolm", phylolm.format(THREE, noise), tree, table))
         for job, noise in [("BM, OU and EB", "FALSE"), ("BM, OU and EB, with noise", "TRUE")]
     }
-    if tree.n_tips <= 1000:
-        ouwie = "OUwie(tree, table, 'OUM', algorithm = 'three.point', check.identify = FALSE, quiet = TRUE)"
-        found["three optima"] = "OUwie", r_time("OUwie", ouwie, tree, table, OUWIE.format(nodes=nodes), 1)
-        for job, column in ("optimum_shifts", "shifted"), ("optimum_shifts, none to find", "y"):
-            setup = f"q <- adjust_data(tree, as.matrix(data['{column}']), quietly = TRUE)"
-            l1ou = "suppressWarnings(estimate_shift_configuration(q$tree, q$Y, max.nShifts = 10))"
-            found[job] = "l1ou", r_time("l1ou", l1ou, tree, table, setup, 1)
+    ouwie = "OUwie(tree, table, 'OUM', algorithm = 'three.point', check.identify = FALSE, quiet = TRUE)"
+    found["three optima"] = "OUwie", r_time("OUwie", ouwie, tree, table, OUWIE.format(nodes=nodes), 1)
+    found["three optima, with the test of the pull"] = found["three optima"]
+    for job, column in ("optimum_shifts", "shifted"), ("optimum_shifts, none to find", "y"):
+        setup = f"q <- adjust_data(tree, as.matrix(data['{column}']), quietly = TRUE)"
+        l1ou = "suppressWarnings(estimate_shift_configuration(q$tree, q$Y, max.nShifts = 10))"
+        found[job] = "l1ou", r_time("l1ou", l1ou, tree, table, setup, 1)
     return found
 
 
@@ -71,10 +73,10 @@ def commands(tree, table, folder):
 
 
 def rows():
-    for n_tips in 100, 1000, 10_000, 100_000:
+    for n_tips in 1000, 10_000, 100_000:
         tree, table, clades, regime = example(n_tips)
         with tempfile.TemporaryDirectory() as folder:
-            others = peers(tree, table, regime, folder) if n_tips <= 10_000 else {}
+            others = peers(tree, table, regime, folder) if n_tips == 1000 else {}
             for job, call in jobs(tree, table, clades).items():
                 seconds = best_time(call) if n_tips <= 1000 else once(call)
                 yield row(

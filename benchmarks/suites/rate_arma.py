@@ -65,5 +65,5 @@ def rows():
             yield row(
                 function.__name__, size, best_time(lambda function=function, data=data: function(*data))
             )
-    for size, noise in (2_000, 0), (2_000, 0.01), (20_000, 0.01):
+    for size, noise in (2_000, 0), (2_000, 0.05), (20_000, 0):
         yield group_row(size, noise)
