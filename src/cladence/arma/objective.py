@@ -12,7 +12,7 @@ import numpy as np
 
 from cladence.base.arrays import Floats, Ints
 from cladence.base.jit import kernel
-from cladence.engine.quasi_newton import minimise_in_box
+from cladence.engine.quasi_newton import minimise_each
 from cladence.engine.state import Branches, Record, upward
 from cladence.gaussian.local_scale import LocalScale, settle, weighted_sum
 
@@ -118,8 +118,4 @@ def concentrated(problem: Problem, squares: float, log_det: float, noise: float,
 
 @kernel
 def descend(problem: Problem, starts: Floats, low: Floats, high: Floats, tolerance: float) -> Floats:
-    """Move each row of `starts` to a local minimum of `loss`, and return the values there."""
-    values = np.empty(len(starts))
-    for start in range(len(starts)):
-        values[start] = minimise_in_box(loss, problem, starts[start], low, high, tolerance)
-    return values
+    return minimise_each(loss, problem, starts, low, high, tolerance)

@@ -15,7 +15,7 @@ from cladence.arma.objective import FIRST_AR, GAMMA, NOISE, STRETCH, TREND, Prob
 from cladence.arma.robust import RobustLikelihood
 from cladence.base.arrays import Floats, Ints
 from cladence.base.jit import kernel
-from cladence.engine.quasi_newton import minimise_in_box
+from cladence.engine.quasi_newton import minimise_each
 from cladence.engine.vector import Branches, Record, upward
 from cladence.engine.vector_downward import smooth
 from cladence.models.persistence import added_variance, describe, empty_branches
@@ -87,10 +87,7 @@ def loss(x: Floats, timed: Timed, nearby: bool) -> float:
 
 @kernel
 def descend(timed: Timed, starts: Floats, low: Floats, high: Floats, tolerance: float) -> Floats:
-    values = np.empty(len(starts))
-    for start in range(len(starts)):
-        values[start] = minimise_in_box(loss, timed, starts[start], low, high, tolerance)
-    return values
+    return minimise_each(loss, timed, starts, low, high, tolerance)
 
 
 class PersistentLikelihood(RobustLikelihood):

@@ -70,6 +70,22 @@ def minimise_in_box(
     return value
 
 
+@inlined
+def minimise_each(
+    function: Callable[[Floats, Any, bool], float],
+    data: Any,
+    starts: Floats,
+    low: Floats,
+    high: Floats,
+    tolerance: float,
+) -> Floats:
+    """Move each row of `starts` to a local minimum, and return the values there."""
+    values = np.empty(len(starts))
+    for start in range(len(starts)):
+        values[start] = minimise_in_box(function, data, starts[start], low, high, tolerance)
+    return values
+
+
 @kernel
 def learn_curvature(hessian: Floats, move: Floats, change: Floats) -> None:
     """The BFGS update, with Powell's damping so that the matrix stays positive definite."""

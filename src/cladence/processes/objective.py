@@ -12,7 +12,7 @@ import numpy as np
 from cladence.base.arrays import Floats, Ints
 from cladence.base.jit import kernel
 from cladence.engine.axis import Axis, value_at
-from cladence.engine.quasi_newton import minimise_in_box
+from cladence.engine.quasi_newton import minimise_each
 from cladence.engine.scalar import upward
 from cladence.gaussian.layout import Layout
 from cladence.gaussian.likelihood import factorise, log_weight
@@ -218,8 +218,4 @@ def losses(posed: tuple[Problem, Rule], points: Floats) -> Floats:
 def descend(
     posed: tuple[Problem, Rule], starts: Floats, low: Floats, high: Floats, tolerance: float
 ) -> Floats:
-    """Move each row of `starts` to a local minimum of `loss`, and return the values there."""
-    values = np.empty(len(starts))
-    for start in range(len(starts)):
-        values[start] = minimise_in_box(loss, posed, starts[start], low, high, tolerance)
-    return values
+    return minimise_each(loss, posed, starts, low, high, tolerance)

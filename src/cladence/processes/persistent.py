@@ -9,7 +9,7 @@ from cladence.arma.persistent import LONGEST_HALF_LIFE
 from cladence.base.arrays import Floats, Ints
 from cladence.base.jit import kernel
 from cladence.engine.axis import Axis, make_axis, value_at
-from cladence.engine.quasi_newton import minimise_in_box
+from cladence.engine.quasi_newton import minimise_each
 from cladence.engine.singular import require_distinct_tips
 from cladence.engine.vector import Branches, Record, upward
 from cladence.models.persistence import describe, empty_branches
@@ -60,10 +60,7 @@ def _loss(x: Floats, posed: Persistent, nearby: bool) -> float:
 
 @kernel
 def _descend(posed: Persistent, starts: Floats, low: Floats, high: Floats, tolerance: float) -> Floats:
-    values = np.empty(len(starts))
-    for start in range(len(starts)):
-        values[start] = minimise_in_box(_loss, posed, starts[start], low, high, tolerance)
-    return values
+    return minimise_each(_loss, posed, starts, low, high, tolerance)
 
 
 class PersistentLikelihood(Search):
