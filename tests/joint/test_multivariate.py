@@ -95,6 +95,22 @@ def test_noise_does_not_distort_the_correlations(errors, missing):
     assert_allclose(found.correlation, RATE / np.sqrt(np.outer(RATE.diagonal(), RATE.diagonal())), atol=0.08)
 
 
+def test_the_short_cuts_for_large_tables_give_nearly_the_full_answers(monkeypatch):
+    tree = birth_death_tree(2000, np.random.default_rng(1))
+    table = traits(tree, missing=0.2, noise=0.2)
+
+    def widths(work, cells_per_parameter):
+        monkeypatch.setattr("cladence.joint.fits.MOST_WORK_FOR_CURVATURE", work)
+        monkeypatch.setattr("cladence.joint.accuracy.CELLS_PER_PARAMETER", cells_per_parameter)
+        found = multivariate(tree, table)
+        return [each["upper"] - each["lower"] for each in (found.to_frame(), found.imputed_cells)]
+
+    (pairs, cells), (full_pairs, full_cells) = widths(2.5e5, 100), widths(1e30, 1e30)
+    assert not pairs.equals(full_pairs)
+    assert_allclose(pairs, full_pairs, rtol=0.2)
+    assert_allclose(cells, full_cells, rtol=0.02)
+
+
 def test_gaps_are_filled_better_than_by_one_trait_and_no_species_is_lost():
     whole, table = traits(), traits(missing=0.3)
     table.iloc[2] = np.nan

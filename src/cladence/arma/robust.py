@@ -67,5 +67,10 @@ class RobustLikelihood(Likelihood):
         return overdispersion_of(pearson, scale)
 
 
+def allowance_for(dispersion: float) -> float:
+    """The factor by which a variance is widened, for a dispersion that is 1 at even rates."""
+    return max(1.0, 1 + SLOPE * (dispersion - 1))
+
+
 def overdispersion_of(pearson: float, scale: LocalScale) -> float:
     return max(1.0, 1 + SLOPE * float(pearson + SPREAD_WEIGHT * scale.log_scale.var() - THRESHOLD))

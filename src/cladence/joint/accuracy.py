@@ -12,7 +12,7 @@ from cladence.joint.fits import ClosedFit, Fit, SearchedFit, fit_cells
 from cladence.limits import MAX_NODES_BY_SQUARED_TRAITS
 
 FOLDS, ENOUGH_CELLS, MOST_TRAITS_BY_CELL = 10, 500, 10
-# With this many cells for each parameter, fitting to the hidden ones too flatters the model by under 2%.
+# With this many cells for each parameter, the hidden ones hardly move the fit, so it is not repeated.
 CELLS_PER_PARAMETER = 100
 
 

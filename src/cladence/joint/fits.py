@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cladence.arma.robust import SLOPE
+from cladence.arma.robust import allowance_for
 from cladence.base.arrays import Floats
 from cladence.base.errors import InputError, listed
 from cladence.engine.singular import require_distinct_tips
@@ -50,7 +50,7 @@ class ClosedFit:
 
     def errors(self) -> tuple[Floats, Floats]:
         """The standard errors of the log variances, and of Fisher's z of each unshrunk correlation."""
-        cells, unevenness = self.search.cells, _allowance(self.separable.unevenness(self.process))
+        cells, unevenness = self.search.cells, allowance_for(self.separable.unevenness(self.process))
         count, size = int(cells.is_seen[:, 0].sum()), cells.n_traits
         of_pairs = np.full((size, size), (unevenness / (count - 3)) ** 0.5)
         return np.full(size, ((3 * unevenness - 1) / (count - 2)) ** 0.5), of_pairs
@@ -97,7 +97,7 @@ class SearchedFit:
         spread = (
             np.tensordot(axes.T, moves, 1) / np.sqrt(np.abs(strengths).clip(LEAST_CURVATURE))[:, None, None]
         )
-        unevenness = _allowance(search.evaluate(self.process).unevenness)
+        unevenness = allowance_for(search.evaluate(self.process).unevenness)
         errors = np.sqrt((spread**2).sum(axis=0))
         return errors.diagonal() * ((3 * unevenness - 1) / 2) ** 0.5, errors * unevenness**0.5
 
@@ -106,11 +106,6 @@ class SearchedFit:
 
 
 Fit = ClosedFit | SearchedFit
-
-
-def _allowance(kurtosis: float) -> float:
-    """A sample seldom holds the rarest large changes, so its excess is scaled up as in the tests of rates."""
-    return max(1 + SLOPE * (kurtosis - 1), 1.0)
 
 
 def _transformed(covariance: Floats) -> Floats:
@@ -122,7 +117,7 @@ def _transformed(covariance: Floats) -> Floats:
 
 
 def _affordable_part(cells: Cells) -> tuple[Cells, float]:
-    """A run of neighbouring species, and its share of the cells."""
+    """Runs of neighbouring species, and their share of the cells."""
     tree = cells.tree
     count = max(int(MOST_WORK_FOR_CURVATURE / cells.n_traits**5 / 2), 100 * cells.n_traits)
     if count >= tree.n_tips:

@@ -85,9 +85,10 @@ class ScalarPasses:
         noises, axes = np.linalg.eigh(inverse @ process.noise @ inverse.T)
         return inverse.T @ axes, (factor @ axes).T, noises.clip(0)
 
-    def _each(self, process: Process, reml: bool) -> Iterator[tuple[scalar.Upward, scalar.Downward]]:
-        (forth, _, noises), parent = self._independent(process), self.cells.tree.parent
-        lengths, nodes = self.cells.branch_lengths(process.shared, process.own), self._nodes
+    def _each(
+        self, lengths: Floats, forth: Floats, noises: Floats, reml: bool
+    ) -> Iterator[tuple[scalar.Upward, scalar.Downward]]:
+        parent, nodes = self.cells.tree.parent, self._nodes
         for column, noise in zip((self._values @ forth).T, noises, strict=True):
             values, spreads = column[:, None].copy(), np.full(len(nodes), noise)
             up, down = scalar.smooth(parent, lengths, nodes, values, spreads)
@@ -97,11 +98,12 @@ class ScalarPasses:
             yield up, down
 
     def evaluate(self, process: Process, reml: bool) -> Evaluation:
-        cells, forth = self.cells, self._independent(process)[0]
+        cells, (forth, _, noises) = self.cells, self._independent(process)
+        lengths = cells.branch_lengths(process.shared, process.own)
         scores, precisions = np.empty((2, cells.tree.n_nodes, cells.n_traits))
         count = len(self._nodes) - reml
         total = count * (cells.n_traits * math.log(2 * math.pi) + np.linalg.slogdet(process.rate)[1])
-        for trait, (up, down) in enumerate(self._each(process, reml)):
+        for trait, (up, down) in enumerate(self._each(lengths, forth, noises, reml)):
             total += up.log_det + up.contrasts[:, 0] @ up.contrasts[:, 0]
             precisions[:, trait] = 1 / np.maximum(down.gap_variance, 1e-300)
             scores[:, trait] = down.gap[:, 0] * precisions[:, trait]
@@ -109,13 +111,12 @@ class ScalarPasses:
         def summed(weights: Floats) -> Floats:
             return np.asarray(np.diag(weights @ precisions) - scores.T * weights @ scores) / 2
 
-        lengths = cells.branch_lengths(process.shared, process.own)
         of_rate, of_noise = (
             forth @ summed(each) @ forth.T for each in (lengths, cells.tree.is_tip.astype(float))
         )
         of_shared = float((cells.lengths - cells.tip_depths) @ (precisions - scores**2).sum(axis=1)) / 2
         squares = np.divide(scores**2, precisions, out=np.zeros_like(scores), where=precisions > 0)
-        weights = precisions * (lengths[:, None] + cells.tree.is_tip[:, None] * self._independent(process)[2])
+        weights = precisions * (lengths[:, None] + cells.tree.is_tip[:, None] * noises)
         return Evaluation(
             total / 2,
             Process(of_rate, of_noise, of_shared, float((of_noise * process.rate).sum())),
@@ -123,7 +124,9 @@ class ScalarPasses:
         )
 
     def posterior(self, process: Process) -> Posterior:
-        back, downs = self._independent(process)[1], [down for _, down in self._each(process, True)]
+        forth, back, noises = self._independent(process)
+        lengths = self.cells.branch_lengths(process.shared, process.own)
+        downs = [down for _, down in self._each(lengths, forth, noises, True)]
         mean, spread = (
             np.hstack([each.mean for each in downs]),
             np.column_stack([each.spread for each in downs]),

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from cladence.arma.robust import SLOPE
+from cladence.arma.robust import allowance_for
 from cladence.base.arrays import Floats
 from cladence.engine.axis import position_of
 from cladence.inference.distributions import chi2_tail, normal_quantile, t_quantile
@@ -142,7 +142,7 @@ class ShapeTest:
         squares, counts = plain.split_squares(best.x)
         squares *= counts.sum() / squares.sum()
         pearson = float(((squares - counts) ** 2).sum() / (2 * counts.sum()))
-        cutoff *= max(1 + SLOPE * (pearson - 1), self.whole.overdispersion)
+        cutoff *= max(allowance_for(pearson), self.whole.overdispersion)
 
         def statistic(log_spread: float) -> float:
             plain.rule = plain.rule._replace(scaling=BY_SPREAD, spread=math.exp(log_spread))
