@@ -49,6 +49,11 @@ def _distinct(rng, size, count, replicates):
     return rng.random((size, replicates)).argsort(axis=0)[:count]
 
 
+def at_nodes(tree, rng, n_traits):
+    """Brownian traits at every node."""
+    return _accumulate(tree, _changes(tree, rng, (1, n_traits)))[:, 0]
+
+
 def brownian(tree, rng, shape, rates=1.0):
     return _accumulate(tree, _changes(tree, rng, shape, rates))[tree.tips]
 

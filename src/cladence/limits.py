@@ -25,6 +25,8 @@ MAX_DISTANCE_TAXA = 20_000
 # Of traits that are modelled together. Each matrix of this side takes 200 MB.
 MAX_TRAITS = 5_000
 MAX_TRAITS_WITH_GAPS = 50
+# For the speed of several traits as one. The passes then take about 3 GB.
+MAX_NODES_BY_TRAITS = 50_000_000
 # With gaps or individuals. The passes then take about 4 GB.
 MAX_NODES_BY_SQUARED_TRAITS = 100_000_000
 

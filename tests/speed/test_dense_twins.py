@@ -67,23 +67,27 @@ def test_evidence_is_the_score_and_sums_of_the_information_matrix(awkward_tree, 
         np.testing.assert_allclose(found, np.diag(inside @ information @ (1 - inside).T), atol=1e-4)
 
 
+@pytest.mark.parametrize("size", [1, 3.5, 12])
 @pytest.mark.parametrize("spread", [0.3, 1.0, 2.0])
-def test_changes_have_the_scores_and_information_of_students_t(spread):
-    def changes(values):
-        return scatter.Changes.of(values**2, np.ones(len(values)), np.full(len(values), 0.5), spread**2)
+def test_changes_have_the_scores_and_information_of_students_t(spread, size):
+    def changes(squares):
+        ones = np.ones(len(squares))
+        return scatter.Changes.of(squares, ones, ones / 2, spread**2, size)
 
     tail = changes(np.ones(1)).tail[0]
-    values = stats.t.ppf((np.arange(20_000) + 0.5) / 20_000, 1 / tail) / (1 + tail)
+    values = stats.f.ppf((np.arange(20_000) + 0.5) / 20_000, size, 1 / tail) / (1 + size * tail) ** (2 / size)
 
     def density(log_rate, tail):
-        return stats.t.logpdf(values, 1 / tail, scale=np.exp(log_rate / 2) / (1 + tail))
+        return stats.f.logpdf(
+            values, size, 1 / tail, scale=np.exp(log_rate) / (1 + size * tail) ** (2 / size)
+        )
 
     by_rate = (density(1e-5, tail) - density(-1e-5, tail)) / 2e-5
     by_tail = (density(0, tail + 1e-5) - density(0, tail - 1e-5)) / 2e-5
     found = changes(values)
-    np.testing.assert_allclose((found.squares - 1) / 2, by_rate, atol=1e-6)
+    np.testing.assert_allclose(size * (found.squares - 1) / 2, by_rate, atol=1e-6)
     np.testing.assert_allclose(found.tail_scores(), by_tail, atol=0.015)
-    assert found.efficiency[0] / 2 == pytest.approx(by_rate.var(), rel=0.01)
+    assert size * found.efficiency[0] / 2 == pytest.approx(by_rate.var(), rel=0.01)
     assert abs(np.corrcoef(by_rate, by_tail)[0, 1]) < 0.01
     step, error = found.scoring_step(np.zeros(len(values)))
     assert abs(step) < 0.1 * spread**2

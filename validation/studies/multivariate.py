@@ -14,13 +14,17 @@ from validation.studies.regression_tests import datasets, thirds
 from validation.studies.trait_models import percent, run
 from validation.support import at_least, at_most
 
-# A data set with gaps has a hundred cells or so to judge, and takes ten refits.
-REPLICATES, WITH_GAPS = 1000, 400
+# A data set of the further designs has hundreds of intervals to judge.
+REPLICATES, FURTHER = 1000, 200
 CORRELATION = np.array([[1, 0.8, 0.4, 0], [0.8, 1, 0.3, 0], [0.4, 0.3, 1, -0.5], [0, 0, -0.5, 1]])
 PAIRS, MIXING = np.triu_indices(4, 1), np.linalg.cholesky(CORRELATION).T
+COVERED = ["cells", "correlations", "covariances", "rates", "ancestors"]
 MARKS = [
     at_least("multivariate_coverage", "cells", 92, where="missing > 0"),
     at_least("multivariate_coverage", ["correlations", "ancestors"], 92),
+    at_least("multivariate_coverage", "covariances", 92, where=f"kind in {list(uneven.EVEN)}"),
+    at_least("multivariate_designs", ["correlations", "covariances", "rates", "ancestors"], 92),
+    at_least("multivariate_designs", "cells", 92, where="design != 'more traits than species'"),
     at_least("multivariate_coverage", "rates", 92, where=f"kind in {list(uneven.EVEN)}"),
     at_most("manova_null", ["slope", "factor"], 7, where=f"kind in {list(uneven.EVEN)}"),
     at_most("manova_null", ["slope", "factor"], 8),
@@ -41,7 +45,7 @@ def coverage_cell(kind, n_tips, missing):
     """Noise is each trait's own, and so is not mixed. Of the ancestors, only the root is known here."""
     rows, is_noisy = [], kind in ("tip noise", "lambda 0.6")
     for tree, values, rng in traits_of(
-        f"gaps {kind} {missing}", n_tips, "Brownian" if is_noisy else kind, 4, WITH_GAPS
+        f"gaps {kind} {missing}", n_tips, "Brownian" if is_noisy else kind, 4, REPLICATES
     ):
         values, rate = values @ MIXING, 1.0
         if is_noisy:
@@ -50,15 +54,41 @@ def coverage_cell(kind, n_tips, missing):
         hidden = rng.random(values.shape).argsort(axis=0) < missing * n_tips
         fit = cladence.multivariate(tree, pd.DataFrame(np.where(hidden, np.nan, values), tree.tip_index))
         covered = [inside(values[hidden], fit.imputed_cells), inside(CORRELATION[PAIRS], fit.to_frame())]
+        scaled = [covariances(rate * CORRELATION[PAIRS], fit), inside(rate, fit.rates)]
+        rows.append(
+            [*covered, *(scaled if kind in uneven.EVEN else [np.nan] * 2), inside(0.0, fit.ancestors.head(4))]
+        )
+    return {"kind": kind, "species": n_tips, "missing": missing} | percent(rows, COVERED)
+
+
+def design_cell(design):
+    """Brownian motion on 50 species, with every ancestor known. Individuals number 1 to 4 a species."""
+    rows, size = [], 80 if design == "more traits than species" else 4
+    correlation = np.kron(np.eye(size // 4), CORRELATION)
+    pairs, mixing = np.triu_indices(size, 1), np.linalg.cholesky(correlation).T
+    for tree, _, rng in datasets(f"gaps {design}", "pure birth", 50, "Brownian", FURTHER, 1):
+        truth = uneven.at_nodes(tree, rng, size) @ mixing
+        table = pd.DataFrame(truth[tree.tips], tree.tip_index)
+        if design == "individuals":
+            table = table.loc[table.index.repeat(rng.integers(1, 5, tree.n_tips))]
+            table += 0.3 * rng.normal(size=table.shape) @ mixing[::-1, ::-1]
+        table = table.mask(rng.random(table.shape) < 0.3 * (size == 4))
+        fit = cladence.multivariate(tree, table, individuals=design == "individuals")
         rows.append(
             [
-                *covered,
-                inside(rate, fit.rates) if kind in uneven.EVEN else np.nan,
-                inside(0.0, fit.ancestors.head(4)),
+                inside(truth[tree.tips][fit.is_imputed], fit.imputed_cells),
+                inside(correlation[pairs], fit.to_frame()),
+                covariances(correlation[pairs], fit),
+                inside(1.0, fit.rates),
+                inside(truth[~tree.is_tip].ravel(), fit.ancestors),
             ]
         )
-    found = percent(rows, ["cells", "correlations", "rates", "ancestors"])
-    return {"kind": kind, "species": n_tips, "missing": missing} | found
+    return {"design": design} | percent(rows, COVERED)
+
+
+def covariances(truth, fit):
+    limits = fit.to_frame()[["covariance_lower", "covariance_upper"]]
+    return inside(truth, limits.set_axis(["lower", "upper"], axis=1))
 
 
 def manova_cell(kind, size, effect=0.0):
@@ -86,3 +116,5 @@ def main():
     run("manova_power", manova_cell, cells, 3)
     cells = [(kind, 100, missing) for kind in [*uneven.EVEN, "drift"] for missing in (0.2, 0.6)]
     run("multivariate_coverage", coverage_cell, [*cells, ("Brownian", 30, 0), ("independent", 100, 0)], 3)
+    designs = ["gaps", "individuals", "more traits than species"]
+    run("multivariate_designs", design_cell, [(each,) for each in designs], 1)

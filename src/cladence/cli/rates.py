@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Literal
 
+from cladence.base.errors import InputError
 from cladence.cli.options import PRINT_ONLY, UNNAMED, Flag, Inputs, Output, TestedTraits
 
 WRITES = (
@@ -17,6 +18,7 @@ def rates(
     inputs: Inputs,
     *,
     chosen: TestedTraits = UNNAMED,
+    together: Flag = False,
     group: str | None = None,
     all_orders: Flag = False,
     method: Literal["exact", "two-step"] = "exact",
@@ -30,6 +32,8 @@ def rates(
     ----------
     chosen.log
         Take the natural logarithm of the trait, as sizes usually need.
+    together
+        Give the speed of the traits taken as one, such as a shape. They must share a unit, or --log.
     group
         A column of groups: analyse each, and test whether they differ.
     all_orders
@@ -43,6 +47,20 @@ def rates(
     chosen.level
         The coverage of the intervals.
     """
+    if together:
+        if group is not None or all_orders or constant or weighted or method != "exact":
+            raise InputError(
+                "--together gives speed alone, without the options for direction. To compare groups, use "
+                "cladence shifts --together --states."
+            )
+        from cladence.cli.together import run_together
+        from cladence.speed import evolving_rates
+
+        speed = partial(evolving_rates, level=chosen.level)
+        writes = "annotated_tree.nex evolving_rates.csv evolving_rates"
+        run_together(lambda tree, table, _: speed(tree, table), chosen, inputs, output, writes=writes)
+        return
+
     from cladence.cli.analysis import run_each_trait
     from cladence.studies.rates import study_rates
 

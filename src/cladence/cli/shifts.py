@@ -16,6 +16,7 @@ def shifts(
     inputs: Inputs,
     *,
     chosen: TestedTraits = UNNAMED,
+    together: Flag = False,
     optimum: Flag = False,
     clade: Repeated = (),
     states: Annotated[str | None, Parameter(alias="--group")] = None,
@@ -33,6 +34,8 @@ def shifts(
         The column whose rate is in question; repeat it for several.
     chosen.log
         Take its natural logarithm first.
+    together
+        Take the traits as one, such as a shape, instead of one at a time. They must share a unit, or --log.
     optimum
         Scan for shifts in the value that the trait is drawn towards, instead of in its rate.
     clade
@@ -53,11 +56,14 @@ def shifts(
         rrphylo gives RRphylo's differences in mean absolute ridge rate, without p-values.
     """
     from cladence.cli.analysis import run_each_trait
+    from cladence.cli.together import run_together
     from cladence.speed import rate_shifts
 
     if optimum:
         from cladence.processes.shifts import MIN_TIPS, optimum_shifts
 
+        if together:
+            raise InputError("--together is for shifts in rate. --optimum takes one trait at a time.")
         if clade or states is not None:
             raise InputError(
                 "--optimum scans every clade. To compare named clades or states, use cladence models."
@@ -78,7 +84,7 @@ def shifts(
         max_shifts=max_shifts,
         convention=convention,
     )
-    run_each_trait(
+    (run_together if together else run_each_trait)(
         lambda tree, y, groups: find(tree, y, clades=list(map(tree.names_in, clade)) or None, states=groups),
         chosen, inputs, output, writes=WRITES, group=states,
     )  # fmt: skip

@@ -245,6 +245,16 @@ def as_numbers(column: pd.Series, rows: Ints) -> Floats:
     return values
 
 
+def as_matrix(table: pd.DataFrame, rows: Ints) -> Floats:
+    """As `as_numbers`, for every column."""
+    if (
+        all(kind.kind == "f" for kind in table.dtypes)
+        and not np.isinf(values := table.to_numpy(float)[rows]).any()
+    ):
+        return np.asarray(values)
+    return np.column_stack([as_numbers(column, rows) for _, column in table.items()])
+
+
 def _advice(column: pd.Series) -> str:
     if holds_numbers(column):
         return "Correct it, or declare it a missing value with the option missing (--missing)."

@@ -18,7 +18,7 @@ from cladence.data.diagnosis import (
     require_computable_lengths,
     too_extreme,
 )
-from cladence.data.matching import Matching, as_numbers, match_quietly, match_species, require_continuous
+from cladence.data.matching import Matching, as_matrix, match_quietly, match_species, require_continuous
 from cladence.formulas.tables import as_table, numeric_columns
 from cladence.limits import MAX_TRAITS, require_within
 from cladence.speed.trait import known_noise
@@ -129,15 +129,6 @@ def match_cells(tree: Any, table: pd.DataFrame, noise: Noise, individuals: bool)
         raise InputError("Individuals show how much a species varies, so leave noise out.")
     known = None if noise is None else _known(cells, noise) / unit**2
     return matching, replace(cells, known=known) if known is not None and known.any() else cells
-
-
-def as_matrix(table: pd.DataFrame, rows: Ints) -> Floats:
-    if (
-        all(kind.kind == "f" for kind in table.dtypes)
-        and not np.isinf(values := table.to_numpy(float)[rows]).any()
-    ):
-        return np.asarray(values)
-    return np.column_stack([as_numbers(column, rows) for _, column in table.items()])
 
 
 def require_usable(tree: Tree, names: list[str], values: Floats, row_tips: Ints | None = None) -> None:

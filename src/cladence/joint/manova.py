@@ -11,7 +11,7 @@ import pandas as pd
 
 from cladence.base.arrays import Floats
 from cladence.base.errors import InputError, require_choice, require_level
-from cladence.data.matching import match_species
+from cladence.data.matching import as_matrix, match_species
 from cladence.engine.axis import make_axis, value_at
 from cladence.engine.singular import require_distinct_tips
 from cladence.figures import Figure
@@ -21,7 +21,7 @@ from cladence.gaussian.triangles import require_full_rank, triangle_of
 from cladence.inference.findings import Estimate, Finding, Test
 from cladence.inference.result import Result
 from cladence.inference.wording import format_number, format_p, format_table, paragraphs, sentences
-from cladence.joint.cells import as_matrix, require_usable
+from cladence.joint.cells import require_usable
 from cladence.joint.classical import CLASSICAL, classical_test
 from cladence.joint.flips import contrasts_of, flip_test, without
 from cladence.joint.wide import lowest_on

@@ -50,8 +50,8 @@ def weigh(
     inside = (nudged.clade_spread[1:] - now.clade_spread[1:]) / NUDGE
     outside, per_square = np.maximum(brownian - inside - own, 0), 1 / (total * total)
     concentration = (own * own + (inside * inside + outside * outside) / SIDE_BRANCHES) * per_square
-    changes = Changes.of(now.squares[1:], own / total, concentration, scatter)
-    squares, scale = changes.squares, 0.5 * changes.efficiency * per_square
+    changes = Changes.of(now.squares[1:], own / total, concentration, scatter, trait.dimensions)
+    squares, scale = changes.squares, changes.dimensions / 2 * changes.efficiency * per_square
     share = np.clip(brownian / total, 1e-6, 1)
     # Observed and expected curvature are averaged; either alone makes the sweeps oscillate.
     curvature = share * (changes.efficiency + squares * changes.damping) / 2
@@ -59,7 +59,7 @@ def weigh(
     excess = share * (1 - share) * np.minimum(log_spread, 1.0) * SHARED_UNCERTAINTY
     return Evidence(
         (squares - 1 - excess) / curvature,
-        changes.leverage * curvature / 2,
+        changes.leverage * curvature * (changes.dimensions / 2),
         share,
         (inside + own) * outside * scale,
         inside * (outside + own) * scale,
@@ -72,7 +72,7 @@ def _noise_step(trait: ScaledTrait, total: Floats, squares: Floats, excess: Floa
     tips = trait.tree.tips - 1
     precision, squares = 1 / total[tips], squares[tips]
     step = precision @ (squares - 1 + excess[tips]) / (precision**2 @ (1 + squares))
-    return 0.0 if trait.noise_known else float(step), 1 / math.sqrt(precision @ precision)
+    return 0.0 if trait.noise_known else float(step), 1 / math.sqrt(trait.dimensions * precision @ precision)
 
 
 def noise_effect(
@@ -83,5 +83,5 @@ def noise_effect(
     growth = (trait.passes(variance, extra_noise + evidence.noise_error).gap_variance - total) / total
     growth /= evidence.noise_error
     mimicked = growth[1:] / evidence.brownian_share
-    per_branch, tips = growth / total / 2, trait.tree.tips
+    per_branch, tips = growth / total * (evidence.changes.dimensions / 2), trait.tree.tips
     return mimicked, max(per_branch[tips].sum() - (per_branch * variance)[1:] @ mimicked, 0.0)

@@ -12,12 +12,13 @@ import pandas as pd
 
 from cladence.base.arrays import Floats
 from cladence.base.errors import note, require_level
-from cladence.data.matching import Matching, match_trait, trait_name
+from cladence.data.matching import Matching
 from cladence.inference.distributions import normal_quantile
 from cladence.inference.findings import Estimate, Finding, Test, state
 from cladence.inference.wording import format_p, format_rate, paragraphs, sentences
 from cladence.speed.field import fit_field
 from cladence.speed.log_scale import ScaleDependent, on_both_scales
+from cladence.speed.together import Traits, match_subject
 from cladence.speed.trait import Noise, scale_trait
 from cladence.speed.variation import RateTest, rate_tests
 from cladence.tree import Tree
@@ -30,7 +31,7 @@ FEW_SPECIES = 40
 # trend covers 87% without this, and 95% with it.
 TREND_WIDENING = 1.3
 VARIATION_METHOD = (
-    "We tested for rate variation by a likelihood ratio for heavy tails, a trend from root to tips and "
+    "We tested for rate variation by {} for heavy tails, a trend from root to tips and "
     "phylogenetic signal in the sizes of independent contrasts."
 )
 INHERITANCE_METHOD = (
@@ -44,7 +45,7 @@ MARTIN = (
 
 
 def evolving_rates(
-    tree: Tree, y: pd.Series, *, trend: bool = False, noise: Noise = None, level: float = 0.95
+    tree: Tree, y: Traits, *, trend: bool = False, noise: Noise = None, level: float = 0.95
 ) -> EvolvingRates:
     """How fast a trait evolved on each branch, whether that varies, and whether speed is inherited.
 
@@ -56,6 +57,7 @@ def evolving_rates(
         tree: Any rooted tree.
         y: The trait, indexed by species. If it fits decisively better on the log scale, as sizes do, the
             result says so first, and has the same analysis of the logarithm as `on_log_scale`.
+            A table of traits in one unit, such as a shape's coordinates, is taken as one.
         trend: Let the log rate also rise or fall steadily with time, as in an early burst.
         noise: The variance of the error in a species' value: a number, or a Series of squared standard
             errors. By default one variance is estimated.
@@ -70,9 +72,9 @@ def evolving_rates(
         ['rate', 'lower', 'upper']
     """
     require_level(level)
-    matching, values = match_trait(tree, y)
+    matching, name, values, _ = match_subject(tree, y)
     analyse = partial(fit_evolving, matching, matching.tree, trend=trend, level=level)
-    return on_both_scales(analyse, matching.tree, trait_name(y), values, noise)
+    return on_both_scales(analyse, matching.tree, name, values, noise)
 
 
 def fit_evolving(
@@ -91,6 +93,8 @@ def fit_evolving(
         matching=matching,
         tree=tree,
         trait=name,
+        n_traits=trait.n_traits,
+        dimensions=trait.dimensions,
         level=level,
         drift=field.drift / height,
         scatter=field.scatter,
@@ -158,10 +162,11 @@ class EvolvingRates(ScaleDependent):
         return self.trend - reach, self.trend + reach
 
     def findings(self) -> list[Finding]:
+        tails = "a likelihood ratio" if self.n_traits == 1 else "a combined test"
         tests = [
             Test(name, test.question, test.pvalue, test.statistic, method=method, headline=True)
             for name, test, method in (
-                ("variation_pvalue", self.variation_test, VARIATION_METHOD),
+                ("variation_pvalue", self.variation_test, VARIATION_METHOD.format(tails)),
                 ("inheritance_pvalue", self.inheritance_test, INHERITANCE_METHOD),
             )
         ]
@@ -176,7 +181,7 @@ class EvolvingRates(ScaleDependent):
             f"plus an independent normal term on each branch, "
             f"with {'known' if self.noise_known else 'estimated'} noise at the tips, and fitted it by a "
             "variational approximation. Intervals of rates take the variance of the independent term at "
-            "its upper limit.",
+            f"its upper limit. {self.joint_method()}".strip(),
         )
         found = [
             estimate("constant_rate", "One rate for the whole tree", self.constant_rate),
@@ -223,6 +228,7 @@ class EvolvingRates(ScaleDependent):
             f"{constant.label}: {format_rate(constant.value)}.",
             *(state(each, self.level) for each in others),
             f"Tip noise (variance, {'given' if self.noise_known else 'estimated'}): {self.noise:.3g}.",
+            *self.joint_line(),
         ]
         return self.with_log_verdict(
             paragraphs(sentences(self.verdict(), *self.caveats()), "\n  ".join(lines))
@@ -238,6 +244,7 @@ class EvolvingRates(ScaleDependent):
             **self._attributes(
                 "trait level drift scatter trend trend_interval noise constant_rate converged"
             ),
+            **self.joint_facts(),
             "variation_test": asdict(self.variation_test),
             "inheritance_test": asdict(self.inheritance_test),
             "verdict": self.verdict(),

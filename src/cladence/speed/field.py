@@ -32,7 +32,8 @@ TOLERANCE = 1e-3
 ROUGHLY = 0.05
 # The part of a midpoint's uncertainty that a change, which averages several branches, still has. Chosen by
 # simulation: at 1, drift passes for scatter. Intervals take all of it, since scatter also passes for drift.
-AVERAGED_UNCERTAINTY = 0.5
+# Many traits need more, or scatter passes for drift.
+AVERAGED_UNCERTAINTY, WITH_MANY_TRAITS = 0.5, 0.8
 
 
 class Field(NamedTuple):
@@ -142,11 +143,12 @@ def _find_drift(trait: ScaledTrait, midpoints: Midpoints, start: Field) -> Field
 
 def _settle(trait: ScaledTrait, midpoints: Midpoints, field: Field) -> Field:
     """Sweep at one drift until the log rates, the noise and the scatter stop moving."""
+    averaged = AVERAGED_UNCERTAINTY + (WITH_MANY_TRAITS - AVERAGED_UNCERTAINTY) * (1 - 1 / trait.dimensions)
     for sweep in range(MOST_SWEEPS):
         evidence = field.evidence(trait)
         updated, pace = _smoothed(midpoints, field, evidence), 1.0 if sweep < UNDAMPED_SWEEPS else 0.5
         move, noise_move = updated.mean - field.mean, max(evidence.noise_step, -field.extra_noise)
-        step, error = evidence.changes.scoring_step(AVERAGED_UNCERTAINTY * field.hidden(evidence))
+        step, error = evidence.changes.scoring_step(averaged * field.hidden(evidence))
         scatter_move = min(max(step, -field.scatter), 1.0, MOST_SCATTER - field.scatter)
         in_errors = max(abs(noise_move) / evidence.noise_error, abs(scatter_move) / error)
         tolerance = max(TOLERANCE, ROUGHLY * abs(updated.drift_step))

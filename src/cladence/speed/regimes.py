@@ -94,8 +94,8 @@ class Regimes:
 
     @cached_property
     def freedom(self) -> Floats:
-        """The same for each regime, but at least 1."""
-        return np.maximum(self._per_regime(1 / self.passes.gap_variance), 1.0)
+        """The same for each regime, but at least 1, and times the traits that a contrast amounts to."""
+        return np.maximum(self._per_regime(1 / self.passes.gap_variance), 1.0) * self.trait.dimensions
 
     @cached_property
     def dispersion(self) -> float:
@@ -105,7 +105,7 @@ class Regimes:
         """
         weights, tips = self.leverage.copy(), self.trait.tree.tips
         weights[tips] += (self.trait.least_noise + self.extra_noise) / self.passes.gap_variance[tips]
-        return float(np.average((self.passes.squares - 1) ** 2, weights=weights)) / 2
+        return float(np.average((self.passes.squares - 1) ** 2, weights=weights)) * self.trait.dimensions / 2
 
     def bartlett(self, regimes: Sequence[int]) -> float:
         """The factor by which a likelihood ratio for equal rates in these regimes exceeds chi-square."""
@@ -149,7 +149,8 @@ class Regimes:
     def _optimised(self, start: Floats, source: Ints) -> Regimes:
         """Coordinates are roughly in standard errors; the noise's is linear near 0, then logarithmic."""
         tips, scales = self.trait.tree.tips, np.sqrt(np.bincount(source, self.freedom))
-        unit = 1 / float(np.linalg.norm(1 / self.passes.gap_variance[tips]))
+        dimensions = self.trait.dimensions
+        unit = 1 / float(np.linalg.norm(1 / self.passes.gap_variance[tips]) * math.sqrt(dimensions))
         stretch = 1 + self.extra_noise / unit
 
         def model(point: Floats) -> Regimes:
@@ -158,7 +159,7 @@ class Regimes:
 
         def objective(point: Floats) -> tuple[float, Floats]:
             trial = model(point)
-            slopes = (1 - trial.passes.squares) / trial.passes.gap_variance
+            slopes = dimensions * (1 - trial.passes.squares) / trial.passes.gap_variance
             by_rate = np.bincount(source, trial._per_regime(slopes)) / scales
             by_noise = slopes[tips].sum() * (unit + trial.extra_noise) / stretch
             return trial.deviance - self.deviance, np.append(by_rate, by_noise)

@@ -7,7 +7,8 @@ import numpy as np
 
 from cladence.base.arrays import Floats, Ints
 from cladence.base.jit import kernel
-from cladence.speed.trait import ScaledTrait
+from cladence.engine.scalar import merged
+from cladence.speed.trait import ScaledTrait, mean_squares
 from cladence.tree import Tree
 
 # Estimates closer than this many rounding variances are mostly tied, and far from normal.
@@ -30,14 +31,17 @@ class Residuals(NamedTuple):
     """The part of that variance which the branch itself adds."""
     nodes: Ints
     """The nodes whose children have weight."""
+    dimensions: float
 
     def typical_square(self) -> float:
-        return typical_square(self.squares, self.weights)
+        return typical_square(self.squares, self.weights, self.dimensions)
 
 
-def typical_square(squares: Floats, weights: Floats) -> float:
+def typical_square(squares: Floats, weights: Floats, dimensions: float = 1.0) -> float:
     """The variance of normal contrasts with the same mean size, which outliers move little."""
-    return max(float(np.average(np.sqrt(squares), weights=weights)) ** 2 * math.pi / 2, 1e-20)
+    mean_size = math.exp(math.lgamma((dimensions + 1) / 2) - math.lgamma(dimensions / 2))
+    found = float(np.average(np.sqrt(squares), weights=weights))
+    return max((found / mean_size) ** 2 * dimensions / 2, 1e-20)
 
 
 def residuals(trait: ScaledTrait, tree: Tree, guard_at: float = math.inf) -> Residuals:
@@ -48,38 +52,39 @@ def residuals(trait: ScaledTrait, tree: Tree, guard_at: float = math.inf) -> Res
     """
     rate, extra_noise = trait.constant_fit
     own = tree.lengths * (rate / trait.tree.height)
-    mean, spread = np.zeros(tree.n_nodes), np.full(tree.n_nodes, np.inf)
-    mean[tree.tips], spread[tree.tips] = trait.values[:, 0], trait.least_noise + extra_noise
-    above, passed = tree.parent[1:], _pool(tree.parent, own, mean, spread, guard_at)[1:]
+    mean, spread = np.zeros((tree.n_nodes, trait.values.shape[1])), np.full(tree.n_nodes, np.inf)
+    mean[tree.tips], spread[tree.tips] = trait.values, trait.least_noise + extra_noise
+    above, passed = tree.parent[1:], _pool(tree.parent, own, mean, spread, guard_at, trait.dimensions)[1:]
     weights = 1 - spread[above] / passed
     resolved = np.bincount(above, weights * passed) > RESOLVED * trait.rounding * np.bincount(above, weights)
     weights[(weights < 1e-9) | ~resolved[above]] = 0.0
-    differences = mean[1:] - mean[above]
-    squares = np.divide(differences**2, passed * weights, out=np.zeros_like(weights), where=weights > 0)
+    differences = mean_squares(mean[1:] - mean[above])
+    squares = np.divide(differences, passed * weights, out=np.zeros_like(weights), where=weights > 0)
     nodes = np.flatnonzero(resolved)
     nodes.flags.writeable = False
-    return Residuals(squares, weights, passed, own[1:] / passed, nodes)
+    return Residuals(squares, weights, passed, own[1:] / passed, nodes, trait.dimensions)
 
 
 @kernel
-def _pool(parent: Ints, own: Floats, mean: Floats, spread: Floats, guard_at: float) -> Floats:
+def _pool(
+    parent: Ints, own: Floats, mean: Floats, spread: Floats, guard_at: float, dimensions: float
+) -> Floats:
     """The upward pass with Student's rule for each node's variance; returns what each branch passes up."""
     passed, squares, counts = np.zeros(len(parent)), np.zeros(len(parent)), np.zeros(len(parent))
-    surest = np.full(len(parent), np.inf)
+    surest, prior, size = np.full(len(parent), np.inf), GUARD_FREEDOM / dimensions, mean.shape[1]
     for node in range(len(parent) - 1, 0, -1):
         above, inflation = parent[node], 1.0
         if guard_at < np.inf and counts[node]:
             # An estimate that rests on one child is little moved by an outlier among the others.
             exposure = (1 - spread[node] / surest[node]) * (counts[node] + 1) / counts[node]
-            inflation += exposure * (squares[node] / guard_at - counts[node]) / (GUARD_FREEDOM + counts[node])
+            inflation += exposure * (squares[node] / guard_at - counts[node]) / (prior + counts[node])
         passed[node] = spread[node] * inflation + own[node]
         surest[above] = min(surest[above], passed[node])
-        if spread[above] == np.inf:
-            mean[above], spread[above] = mean[node], passed[node]
-            continue
-        total, difference = spread[above] + passed[node], mean[node] - mean[above]
-        squares[above] += difference * difference / total
-        counts[above] += 1
-        mean[above] += difference * spread[above] / total
-        spread[above] *= passed[node] / total
+        weight, pooled = merged(spread[above], passed[node])
+        for column in range(size):
+            difference = mean[node, column] - mean[above, column]
+            squares[above] += difference * difference / (spread[above] + passed[node]) / size
+            mean[above, column] += difference * weight
+        counts[above] += spread[above] < np.inf
+        spread[above] = pooled
     return passed

@@ -178,7 +178,8 @@ def _screen(
     freedom = np.maximum(split(halves(model.leverage)), 1e-12)
     squares = np.maximum(split(halves(model.leverage * model.passes.squares)), 1e-6 * freedom)
     changes = np.log(squares / freedom) - np.log(squares.sum(axis=0) / freedom.sum(axis=0))
-    gains = -(freedom * changes).sum(axis=0) / (1 + 1 / (3 * np.maximum(freedom.min(axis=0), 1)))
+    fewest = np.maximum(freedom.min(axis=0), 1) * model.trait.dimensions
+    gains = -(freedom * changes).sum(axis=0) / (1 + 1 / (3 * fewest))
     usable = np.flatnonzero(split(tree.is_tip.astype(float)).min(axis=0) >= candidates.min_tips)
     best = usable[np.argsort(-gains[usable])[:FITTED_EXACTLY]]
     return [(int(tried[index]), changes[0, index], changes[1, index]) for index in best]

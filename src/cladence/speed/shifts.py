@@ -7,11 +7,11 @@ import pandas as pd
 
 from cladence.base.arrays import Floats
 from cladence.base.errors import InputError, require_choice, require_level
-from cladence.data.groups import Clades, find_clades, match_groups
-from cladence.data.matching import match_trait, trait_name
+from cladence.data.groups import Clades, find_clades
 from cladence.speed.log_scale import on_both_scales
 from cladence.speed.rrphylo import RateDifferences, differences_of, require_one_mode
 from cladence.speed.shifts_result import RateShifts
+from cladence.speed.together import Traits, match_subject
 from cladence.speed.trait import Noise, scale_trait
 from cladence.tree import Tree
 from cladence.tree.foreign import as_tree
@@ -23,7 +23,7 @@ MIN_TIPS = 5
 
 def rate_shifts(
     tree: Tree,
-    y: pd.Series,
+    y: Traits,
     *,
     clades: Clades | None = None,
     states: pd.Series | None = None,
@@ -42,6 +42,7 @@ def rate_shifts(
         tree: Any rooted tree.
         y: The trait, indexed by species. If it fits decisively better on the log scale, as sizes do, the
             result says so first, and has the same analysis of the logarithm as `on_log_scale`.
+            A table of traits in one unit, such as a shape's coordinates, is taken as one.
         clades: Test these instead of scanning: node labels or pairs of species, in a list, or in a dict
             that names them. They must have been chosen without looking at the trait.
         states: Compare the rates in these states, indexed by species, instead of scanning.
@@ -68,14 +69,14 @@ def rate_shifts(
     if noise is not None and convention == "rrphylo":
         raise InputError("RRphylo's convention has no tip noise; leave noise out.")
     given = as_tree(tree)
-    matching, values, levels = (
-        (*match_trait(given, y), None) if states is None else match_groups(given, y, states)
-    )
+    matching, name, values, levels = match_subject(given, y, states)
     if convention == "rrphylo":
+        if values.ndim > 1:
+            raise InputError("RRphylo's convention takes one trait at a time.")
         from cladence.ridge_rates.fit import ridge
 
         fit = ridge(
-            matching.tree, pd.Series(values, matching.tree.tip_index, name=y.name), convention="rrphylo"
+            matching.tree, pd.Series(values, matching.tree.tip_index, name=name), convention="rrphylo"
         )
         return differences_of(fit, given, matching, clades, levels, min_tips)
 
@@ -94,11 +95,14 @@ def rate_shifts(
             matching=matching,
             tree=trait.tree,
             trait=name,
+            n_traits=trait.n_traits,
+            dimensions=trait.dimensions,
             mode=mode,
             level=level,
             comparisons=found.table,
             pvalue=found.pvalue,
             n_tried=found.n_tried,
+            min_tips=min_tips or MIN_TIPS,
             cut_short=found.cut_short,
             outliers=tuple(str(trait.tree.keys[node]) for node in found.model.aside),
             regime_rates=found.rates,
@@ -109,7 +113,7 @@ def rate_shifts(
             _variance=found.variance,
         )
 
-    return on_both_scales(on_scale, matching.tree, trait_name(y), values, noise)
+    return on_both_scales(on_scale, matching.tree, name, values, noise)
 
 
 def require_count(name: str, count: int, least: int) -> None:

@@ -30,10 +30,11 @@ if TYPE_CHECKING:
 MOST_SENTENCES = 3
 NOTABLE_DISPERSION = 1.3
 METHODS = {
-    "scan": "We tried every clade for a rate of its own, starting halfway along its stem, added the best "
-    "shifts one at a time and removed any that later ones made redundant. A single branch that alone "
-    "made a clade look fast was set aside. P-values and intervals allow for the whole scan, by an "
-    "improved Bonferroni bound that uses the correlation between nested clades.",
+    "scan": "We tried every clade with at least {min_tips} species inside it and {min_tips} outside for a "
+    "rate of its own, starting halfway along its stem, added the best shifts one at a time and removed any "
+    "that later ones made redundant. A single branch that alone made a clade look fast was set aside. "
+    "P-values and intervals allow for the whole scan, by an improved Bonferroni bound that uses the "
+    "correlation between nested clades.",
     "clades": "We gave each named clade a rate of its own, starting halfway along its stem, and compared it "
     "with the branches around it. P-values have Holm's adjustment.",
     "states": "We gave each state a rate, reconstructed the states at the nodes under an equal-rates Markov "
@@ -55,6 +56,7 @@ class RateShifts(ScaleDependent):
             A rate that cannot be told from zero is NaN, here and elsewhere, and so are its ratios.
         pvalue: For the null hypothesis of one rate everywhere.
         n_tried: The number of clades, or pairs of states, that were tried.
+        min_tips: The fewest species on either side of a scanned clade.
         cut_short: Whether the scan stopped at `max_shifts` with more to find.
         outliers: Single branches that the scan set aside, because each alone made a clade look fast.
         regime_rates: The variance per unit of branch length in each clade or state, and in the rest.
@@ -69,6 +71,7 @@ class RateShifts(ScaleDependent):
     comparisons: pd.DataFrame
     pvalue: float
     n_tried: int
+    min_tips: int
     cut_short: bool
     outliers: tuple[str, ...]
     regime_rates: pd.Series
@@ -98,10 +101,12 @@ class RateShifts(ScaleDependent):
     def findings(self) -> list[Finding]:
         method = (
             f"We fitted Brownian motion to {self.trait} by restricted maximum likelihood, with "
-            f"{'known' if self.noise_known else 'estimated'} noise at the tips. {METHODS[self.mode]} "
+            f"{'known' if self.noise_known else 'estimated'} noise at the tips. "
+            f"{METHODS[self.mode].format(min_tips=self.min_tips)} "
             "Likelihood-ratio statistics were divided by Bartlett's factor and by an allowance for the "
-            "overdispersion of the squared changes. Rate ratios have profile-likelihood intervals."
-        )
+            "overdispersion of the squared changes. Rate ratios have profile-likelihood intervals. "
+            f"{self.joint_method()}"
+        ).strip()
         choice = partial(Choice, method=method)
         estimate, test = partial(Estimate, method=method), partial(Test, method=method, headline=True)
         found = [
@@ -190,6 +195,7 @@ class RateShifts(ScaleDependent):
             f"tip noise {self.noise:.3g} ({'given' if self.noise_known else 'estimated'}).",
             f"Rate in {self.regime_rates.index[0] if len(self.comparisons) else 'the whole tree'}: "
             f"{format_rate(self.regime_rates.iloc[0])}.",
+            *self.joint_line(),
         ]
         if self.n_tried > 1:
             what = "P-values, but not intervals,"
@@ -212,6 +218,7 @@ class RateShifts(ScaleDependent):
         return {
             "method": "Brownian rates, REML",
             **self._attributes(f"{names} dispersion drift on_log_scale"),
+            **self.joint_facts(),
         }
 
     def tables(self) -> dict[str, pd.DataFrame]:

@@ -1,4 +1,7 @@
-"""A trait on a tree in standard units, and the constant-rate fit that every other model starts from."""
+"""A trait on a tree in standard units, and the constant-rate fit that every other model starts from.
+
+Several traits are taken as one by the squared length of each change, which no rotation alters.
+"""
 
 from __future__ import annotations
 
@@ -18,6 +21,7 @@ from cladence.data.matching import align, as_numbers
 from cladence.engine.scalar import downward, observe, upward
 from cladence.engine.search import minimise_on_grid
 from cladence.engine.singular import require_distinct_tips
+from cladence.speed.directions import Directions
 from cladence.tree import Tree
 
 Noise: TypeAlias = float | pd.Series | None
@@ -49,11 +53,12 @@ class ScaledTrait:
 
     Attributes:
         lengths: The branch lengths as shares of the tree's height.
-        values: One column, with a row per tip.
+        values: A row per tip, and a column per trait. Of several, it is the mean variance that is 1.
         least_noise: Each tip's noise variance if known, else what rounding alone accounts for.
         noise_known: Whether `least_noise` is all the noise, or more is to be estimated.
         rounding: The variance of the rounding error that tied values point to.
         variance: The variance of the trait in the user's units.
+        n_traits: How many traits were given, which may be more than the columns of `values`.
     """
 
     tree: Tree
@@ -63,6 +68,7 @@ class ScaledTrait:
     noise_known: bool
     rounding: float
     variance: float
+    n_traits: int = 1
 
     @property
     def rate_unit(self) -> float:
@@ -74,6 +80,20 @@ class ScaledTrait:
         noise = float(self.least_noise.mean()) + extra_noise
         return noise * self.variance if noise > 10 * LEAST_NOISE else 0.0
 
+    @property
+    def is_joint(self) -> bool:
+        return self.n_traits > 1
+
+    @cached_property
+    def directions(self) -> Directions:
+        rate, extra_noise = self.constant_fit
+        return Directions.of(self.tree, self.lengths * rate, self.values, self.least_noise + extra_noise)
+
+    @cached_property
+    def dimensions(self) -> float:
+        """How many equal, independent traits these amount to."""
+        return min(self.directions.dimensions(), self.n_traits) if self.is_joint else 1.0
+
     def passes(self, variance: Floats, extra_noise: float) -> Passes:
         """Both passes of the scalar kernel, with this variance along each branch."""
         parent, noise = self.tree.parent, self.least_noise + extra_noise
@@ -81,9 +101,9 @@ class ScaledTrait:
         mean, spread = own_mean.copy(), own_spread.copy()
         up = upward(parent, variance, mean, spread, np.empty_like(self.values))
         down = downward(parent, variance, own_mean, own_spread, mean, spread)
-        deviance = up.log_det + float(up.contrasts[:, 0] @ up.contrasts[:, 0])
+        deviance = self.dimensions * (up.log_det + np.vdot(up.contrasts, up.contrasts) / mean.shape[1])
         gap_variance = np.minimum(down.gap_variance, UNINFORMED)
-        return Passes(deviance, spread, gap_variance, down.gap[:, 0] ** 2 / gap_variance)
+        return Passes(float(deviance), spread, gap_variance, mean_squares(down.gap) / gap_variance)
 
     @cached_property
     def constant_fit(self) -> tuple[float, float]:
@@ -103,23 +123,44 @@ class ScaledTrait:
         return rate * self.rate_unit if is_determined else math.nan
 
 
+def mean_squares(rows: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->i", rows, rows) / rows.shape[1])
+
+
 def scale_trait(tree: Tree, values: Floats, noise: Noise) -> ScaledTrait:
-    """Put matched tip values, and the `noise` argument of a public function, in standard units."""
+    """Put a matched trait or columns of several, and a public function's `noise`, in standard units."""
     if not tree.simplified().lengths.any():
         raise InputError(
             "The species are all at distance zero, so there is no branch on which to have a rate."
         )
-    scaled, variance = (values - values.mean()) / values.std(), float(values.var())
-    rounding = _rounding_variance(scaled)
+    variance = float(values.var(axis=0).mean())
+    scaled = (values - values.mean(axis=0)) / math.sqrt(variance)
+    rounding = _rounding_variance(scaled) if values.ndim == 1 else 0.0
     least = np.full(tree.n_tips, max(rounding, LEAST_NOISE))
     if noise is not None:
         known = known_noise(tree, noise) / variance
         if not known.any():
             require_distinct_tips(tree)
         least = np.maximum(known, LEAST_NOISE)
+    columns, lengths = scaled.reshape(tree.n_tips, -1), tree.lengths / tree.height
     return ScaledTrait(
-        tree, tree.lengths / tree.height, scaled[:, None], least, noise is not None, rounding, variance
+        tree,
+        lengths,
+        _fewest_columns(columns),
+        least,
+        noise is not None,
+        rounding,
+        variance,
+        columns.shape[1],
     )
+
+
+def _fewest_columns(values: Floats) -> Floats:
+    """More traits than species are rotated into as many as there are species."""
+    count, size = values.shape
+    if size > count:
+        values = np.asarray(np.linalg.qr(values.T, mode="r")).T * math.sqrt(count / size)
+    return np.ascontiguousarray(values)
 
 
 def _rounding_variance(values: Floats) -> float:
@@ -156,9 +197,9 @@ def _squares(point: float, arrays: Arrays, profiled: bool) -> tuple[float, float
     mean, spread = observe(len(parent), tips, values, noise)
     up = upward(parent, lengths, mean, spread, np.empty_like(values))
     squares = 0.0
-    for contrast in up.contrasts[:, 0]:
+    for contrast in up.contrasts.ravel():
         squares += contrast * contrast
-    return squares, up.log_det
+    return squares / values.shape[1], up.log_det
 
 
 @kernel

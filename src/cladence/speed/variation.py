@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from cladence.base.arrays import Floats, Ints
 from cladence.engine.scalar import observe, upward
@@ -28,6 +30,8 @@ FEWEST_CONTRASTS = 3.5
 STUDENT_FREEDOMS = 1.5, 2.5, 4.0, 6.0, 10.0, 16.0, 30.0, 60.0, 150.0, 500.0
 # A contrast c has size c² / (c² + SATURATION), so that no single jump can pass for a fast clade.
 SATURATION = 2.0
+# For the inheritance of several traits' speed. Chosen by simulation, on misplaced species and uneven noise.
+MOST_DISCOUNT, HALF_DISCOUNT_AT = 1.6, 15.0
 LOG_CLUSTERING = np.arange(-9.0, 4.5, 1.0)
 
 
@@ -48,12 +52,28 @@ def rate_tests(trait: ScaledTrait) -> tuple[RateTest, RateTest]:
     if plain.weights.sum() < FEWEST_CONTRASTS:
         return RateTest(VARIATION, 0.0, 1.0), RateTest(INHERITANCE, 0.0, 1.0)
     guarded = residuals(trait, tree, guard_at=plain.typical_square())
-    _, inherited = _patterns(tree, _size_columns(tree, guarded), *_counted(tree, guarded))
-    patterns = _patterns(tree, _size_columns(tree, plain)[:, :2], *_counted(tree, plain))
-    variation = _variation(_heavy_tails(plain.squares, plain.weights), *patterns)
+    inherited = _inheritance(trait, tree, guarded)
+    columns = _size_columns(tree, plain)[:, :2]
+    if trait.is_joint:
+        # Noise points in more directions than evolution does, which would bias any size but the square.
+        columns[:, 0] = _per_node(tree, plain, plain.squares)
+    tails = trait.directions.unevenness() if trait.is_joint else _heavy_tails(plain.squares, plain.weights)
+    variation = _variation(tails, *_patterns(tree, columns, *_counted(tree, plain)))
     # Rates that do not vary cannot be inherited, so the second test is never surer than the first.
     p_inherited = max(chi2_tail(inherited, 1) / 2 if inherited > 1e-9 else 1.0, variation.pvalue)
     return variation, RateTest(INHERITANCE, inherited, p_inherited)
+
+
+def _inheritance(trait: ScaledTrait, tree: Tree, found: Residuals) -> float:
+    """Many traits measure sizes so well that the few contrasts near one odd species would pass for a clade.
+
+    So their sizes are ranked, and the statistic is discounted.
+    """
+    columns, discount = _size_columns(tree, found), 1.0
+    if trait.is_joint:
+        columns[:, 0] = pd.Series(columns[:, 0].round(9)).rank(pct=True)
+        discount += MOST_DISCOUNT * trait.dimensions / (trait.dimensions + HALF_DISCOUNT_AT)
+    return _patterns(tree, columns, *_counted(tree, found))[1] / discount
 
 
 def leftover_variation(tree: Tree, nodes: Ints, squares: Floats) -> RateTest:
@@ -114,13 +134,15 @@ def _patterns(tree: Tree, columns: Floats, nodes: Ints, counts: Floats) -> tuple
     return -(len(nodes) - 2.5) * math.log(max(1 - explained, 1e-12)), signal
 
 
+def _per_node(tree: Tree, found: Residuals, values: Floats) -> Floats:
+    """The mean over each node's contrasts."""
+    sums = np.bincount(tree.parent[1:], found.weights * values)[found.nodes]
+    return np.asarray(sums / (tree.n_children[found.nodes] - 1))
+
+
 def _size_columns(tree: Tree, found: Residuals) -> Floats:
     """Each node's contrast size, its depth, and what else predicts it if branch rates are independent."""
-    nodes = found.nodes
-
-    def per_node(values: Floats) -> Floats:
-        return np.bincount(tree.parent[1:], found.weights * values)[nodes] / (tree.n_children[nodes] - 1)
-
+    nodes, per_node = found.nodes, partial(_per_node, tree, found)
     sizes = per_node(found.squares / (found.squares + SATURATION * found.typical_square()))
     centred = np.zeros(tree.n_nodes)
     centred[nodes] = sizes - sizes.mean()
