@@ -4,13 +4,15 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import skew
+from scipy.stats import pearson3, skew
 
 import cladence
 from cladence import DataNote, InputError, manova
 from cladence.gaussian.layout import lay_out
+from cladence.joint import flips
 from cladence.joint.flips import _moments, contrasts_of
-from tests.support import brownian_covariance, random_tree, shuffled
+from cladence.joint.wide import best_shrinkage, principal_scores
+from tests.support import brownian_covariance, path_matrix, random_tree, shuffled
 from validation import uneven
 from validation.simulators import birth_death_tree
 
@@ -28,6 +30,60 @@ def test_the_moments_are_those_over_every_change_of_sign(size):
     rows = np.random.default_rng(0).standard_t(4, size=(10, size))
     statistics = ((np.array(list(product([-1, 1], repeat=10))) @ rows) ** 2).sum(axis=1)
     assert _moments(rows, (rows**2).sum(axis=1)) == pytest.approx((statistics.std(), skew(statistics)))
+
+
+def dense_flip_test(tree, design, responses):
+    """The default test of a design's last column, by matrices and by every change of sign."""
+    paths, prior = path_matrix(tree)[tree.tips], tree.lengths / tree.height
+    others, columns, variance = design[:, :-1], np.c_[design[:, -1], responses], prior
+
+    def contrasts(variance):
+        whitening = contrasts_of(
+            lay_out(tree), np.r_[0, variance[np.argsort(lay_out(tree).position)]], np.eye(len(paths))
+        )[0]
+        assert whitening @ (paths * variance @ paths.T) @ whitening.T == pytest.approx(
+            np.eye(len(paths)), abs=1e-9
+        )
+        slopes = np.linalg.lstsq(whitening @ others, whitening @ columns)[0]
+        return columns - others @ slopes, whitening @ (columns - others @ slopes)
+
+    residuals, rows = contrasts(variance)
+    (count, size), sizes = rows.shape, np.linalg.norm(rows, axis=0)
+    cosines = (rows / sizes).T @ (rows / sizes)
+    worth = size**2 / max((cosines**2).sum() - size * (size - 1) / count, size)
+    for _ in range(flips.STEPS):
+        inverse = np.linalg.inv(paths * variance @ paths.T)
+        matrix = inverse - np.outer(inverse.sum(0), inverse.sum(0)) / inverse.sum()
+        scaled = residuals / sizes
+        scale = np.trace(scaled.T @ matrix @ scaled) / (count - 1)
+        evidence = worth * variance * np.diag(paths.T @ matrix @ paths)
+        shown = worth * variance**2 * ((paths.T @ matrix @ scaled) ** 2).sum(axis=1) / scale
+        variance = (flips.PRIOR_TRAITS * prior + shown) / (flips.PRIOR_TRAITS + evidence)
+    variance[tree.tips] *= np.clip(variance[tree.tips] / prior[tree.tips] / flips.ODD, 1, flips.MOST_DISCOUNT)
+    rows = contrasts(variance)[1]
+    term, scaled = rows[:, 0], rows[:, 1:] / np.sqrt(np.mean(rows[:, 1:] ** 2, axis=0))
+    share = best_shrinkage(principal_scores(scaled))
+    kernel = (
+        scaled @ np.linalg.inv((1 - share) * scaled.T @ scaled / count + share * np.eye(size - 1)) @ scaled.T
+    )
+    # The root's row is empty, since the intercept takes all of it.
+    likeness = (kernel**2 / np.outer(kernel.diagonal(), kernel.diagonal()))[:-1, :-1].sum(axis=1) - 1
+    weights = term[:-1] / np.maximum(likeness / np.median(likeness), 1)
+    signs = np.array(list(product([-1, 1], repeat=count - 1))) * weights
+    statistics = (signs @ kernel[:-1, :-1] * signs).sum(axis=1)
+    allowance = flips.DEPENDENCE / count * ((size - 1) / 2) ** 0.5
+    excess = (statistics[-1] - statistics.mean()) / statistics.std() - allowance
+    return statistics[-1] / statistics.mean(), pearson3.sf(excess, skew(statistics))
+
+
+@pytest.mark.parametrize("size", [3, 30])
+@pytest.mark.parametrize("kind", ["Brownian", "misplaced"])
+def test_the_default_test_is_its_dense_twin(size, kind):
+    tree = birth_death_tree(13, np.random.default_rng(1))
+    table = traits(size, 0.5, kind, tree=tree).drop(columns="z")
+    found = manova("~ x", tree, table, model="BM").table.loc["x"]
+    expected = dense_flip_test(tree, np.c_[np.ones(13), table["x"]], table.to_numpy()[:, 1:])
+    assert (found["statistic"], found["pvalue"]) == pytest.approx(expected, rel=1e-5)
 
 
 def test_the_contrasts_whiten_the_columns(awkward_tree):

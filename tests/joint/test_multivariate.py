@@ -10,7 +10,8 @@ import cladence
 from cladence import DataNote, InputError, multivariate
 from cladence.joint.cells import match_cells
 from cladence.joint.passes import Process, ScalarPasses, VectorPasses
-from cladence.joint.wide import best_shrinkage
+from cladence.joint.search import Search
+from cladence.joint.wide import best_shrinkage, principal_scores
 from tests.support import path_matrix, random_tree, shuffled
 from validation import uneven
 from validation.simulators import birth_death_tree
@@ -149,6 +150,32 @@ def test_imputed_cells_do_not_pass_for_measurements():
         assert cladence.signal(TREE, found.pca().scores["PC1"]).matching.tree.n_tips == len(table.dropna())
 
 
+def test_imputed_cells_stay_marked_when_joined_renamed_or_saved(tmp_path):
+    table = traits(missing=0.2)
+    filled, others = multivariate(TREE, table).imputed, pd.DataFrame({"diet": "fruit"}, table.index)
+    filled.to_csv(tmp_path / "filled.csv")
+    copies = [
+        others.join(filled),
+        pd.concat([filled, others], axis=1),
+        pd.merge(others, filled, left_index=True, right_index=True),
+        table.fillna(filled),
+        filled.set_axis(filled.columns.str.upper(), axis=1).rename(columns=str.lower),
+        cladence.read_traits(tmp_path / "filled.csv", TREE),
+    ]
+    expected = cladence.pgls("y0 ~ y1", TREE, table).params.tolist()
+    for copy in copies:
+        with pytest.warns(DataNote, match="imputed values were treated as missing"):
+            assert cladence.pgls("y0 ~ y1", TREE, copy).params.tolist() == expected
+    for y in copies[0]["y0"].rename("size"), cladence.species_means(TREE, copies[0])["y0"]:
+        assert cladence.signal(TREE, y).matching.tree.n_tips == table["y0"].count()
+
+
+def test_a_search_reports_its_way_to_the_end():
+    cells, steps = match_cells(TREE, traits(missing=0.2), None, False)[1], []
+    Search(cells, True, True, False).maximise(advance=steps.append)
+    assert min(steps) >= 0 and 70 <= sum(steps) < 100 and np.count_nonzero(steps) > 5
+
+
 def test_no_answer_depends_on_units_or_order():
     tree = random_tree(50, 2, most_children=4)
     table, scales = traits(tree, 0.2, 0.3), np.array([1e6, -3.0, 1e-5])
@@ -202,7 +229,7 @@ def test_the_shrinkage_is_that_which_best_predicts_each_row_from_the_others():
         shrunk = [(1 - share) * each.T @ each / 11 + share * np.eye(20) for each in others]
         return sum(multivariate_normal.logpdf(row, cov=each) for row, each in zip(rows, shrunk, strict=True))
 
-    best = best_shrinkage(rows)
+    best = best_shrinkage(principal_scores(rows))
     assert score(best) > max(score(best * 1.02), score(best / 1.02))
 
 

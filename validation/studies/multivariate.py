@@ -91,14 +91,17 @@ def covariances(truth, fit):
     return inside(truth, limits.set_axis(["lower", "upper"], axis=1))
 
 
-def manova_cell(kind, size, effect=0.0):
-    """On 60 species. Each response has this slope on x, up or down. The factor is x, cut in three."""
-    rows = []
+def regressions(kind, size, effect):
+    """On 60 species. Each response has this slope on x, up or down. The factor g is x, cut in three."""
     for tree, values, rng in traits_of(f"manova {kind} {size} {effect}", 60, kind, size + 1, REPLICATES):
         table = pd.DataFrame({"x": values[:, 0], "g": thirds(values[:, 0])}, tree.tip_index)
-        responses = pd.DataFrame(
-            values[:, 1:] + values[:, :1] * rng.choice([-effect, effect], size), table.index
-        )
+        responses = values[:, 1:] + values[:, :1] * rng.choice([-effect, effect], size)
+        yield tree, table, pd.DataFrame(responses, table.index)
+
+
+def manova_cell(kind, size, effect=0.0):
+    rows = []
+    for tree, table, responses in regressions(kind, size, effect):
         tests = [("~ x", "robust"), ("~ g", "robust"), *([("~ x", "Pillai")] if size < 50 else [])]
         rows.append(
             [

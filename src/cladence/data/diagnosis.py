@@ -53,6 +53,8 @@ class Discreteness(NamedTuple):
 def discreteness(name: str, values: Floats) -> Discreteness | None:
     """Whether a trait has two values or looks like codes. NaN is a missing value."""
     seen = values[~np.isnan(values)]
+    if len(set(seen[: MOST_CODES + 1].tolist())) > MOST_CODES:
+        return None
     levels = np.unique(seen)
     if len(levels) == 2 < len(seen):
         sentence = (

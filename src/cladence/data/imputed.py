@@ -1,4 +1,8 @@
-"""Keeping imputed cells from passing for measurements. A table carries their marks in its `attrs`."""
+"""Keeping imputed cells from passing for measurements.
+
+They are marked twice. A table's `attrs` survive arithmetic, but pandas drops them when tables are joined.
+A signature in a value's last binary digits survives joining, renaming and saving, but not arithmetic.
+"""
 
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -6,10 +10,17 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from cladence.base.arrays import Bools, Floats
 from cladence.base.errors import note
 
 Data = TypeVar("Data", pd.Series, pd.DataFrame)
 KEY = "imputed cells"
+# It moves a value by at most 3 parts in 100 million, and one measurement in 270 million has it by chance.
+SIGNATURE, PERIOD = 0x9C1ADE5, 2**28
+# So a column is not taken to hold imputed values unless this share of it does.
+LEAST_SHARE = 1e-4
+# In standard deviations. A value so far from zero that signing would move it more is left alone.
+MOST_MOVED = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,19 +33,39 @@ class Marks:
         return self
 
 
+def _signed(values: Floats, spread: Floats) -> Floats:
+    """The nearest numbers that bear the signature."""
+    digits = np.ascontiguousarray(values).view(np.int64)
+    nearest = (digits + (SIGNATURE - digits + PERIOD // 2) % PERIOD - PERIOD // 2).view(np.float64)
+    return np.where(np.abs(nearest - values) <= MOST_MOVED * spread, nearest, values)
+
+
 def marked(table: pd.DataFrame, is_imputed: pd.DataFrame) -> pd.DataFrame:
+    values = table.to_numpy(float)
+    table = table.mask(is_imputed.to_numpy(), _signed(values, values.std(axis=0)))
     table.attrs[KEY] = Marks(is_imputed)
     return table
 
 
+def _is_signed(data: pd.Series | pd.DataFrame) -> Bools:
+    found = np.zeros((len(data), data.shape[1] if data.ndim == 2 else 1), bool)
+    is_float = np.atleast_1d(np.asarray(data.dtypes) == np.dtype(float))
+    if is_float.any():
+        floats = (data if is_float.all() else data.iloc[:, is_float]).to_numpy()
+        digits = floats.view(np.int64).reshape(len(data), is_float.sum())
+        found[:, is_float] = digits & (PERIOD - 1) == SIGNATURE
+    return np.asarray(found & (found.sum(axis=0) > LEAST_SHARE * len(data))).reshape(data.shape)
+
+
 def measured_only(data: Data) -> Data:
     """The data with any marked cells blank again."""
-    marks = getattr(data, "attrs", {}).get(KEY)
-    if not isinstance(marks, Marks):
+    is_imputed, marks = _is_signed(data), data.attrs.get(KEY)
+    if isinstance(marks, Marks):
+        columns = [data.name] if isinstance(data, pd.Series) else data.columns
+        cells = marks.cells.reindex(index=data.index, columns=list(map(str, columns)), fill_value=False)
+        is_imputed |= cells.to_numpy(bool).reshape(data.shape) & ~pd.isna(data.to_numpy())
+    elif not is_imputed.any():
         return data
-    columns = [data.name] if isinstance(data, pd.Series) else data.columns
-    is_imputed = marks.cells.reindex(index=data.index, columns=columns, fill_value=False).to_numpy(bool)
-    is_imputed = is_imputed.reshape(data.shape) & ~pd.isna(data.to_numpy())
     if count := np.count_nonzero(is_imputed):
         note(f"{count:,} imputed values were treated as missing, since they are not measurements.")
     measured = data.mask(is_imputed)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cladence.base.errors import InputError, listed, note
+from cladence.data.imputed import measured_only
 from cladence.data.matching import as_numbers, holds_numbers, logged, trait_name
 from cladence.data.names import TipFinder
 from cladence.tree.foreign import as_tree
@@ -39,7 +40,7 @@ def species_means(tree: Any, traits: Traits, *, log: bool = False) -> Traits:
     finder, names = TipFinder(as_tree(tree)), list(map(str, traits.index.tolist()))
     tips = finder.locate(names)
     note(*finder.remarks(names, tips))
-    traits = traits.set_axis(finder.respelt(names, tips))
+    traits = measured_only(traits).set_axis(finder.respelt(names, tips))
     inside, species = traits[tips >= 0], traits.index.unique().rename("species")
     if inside.ndim == 1:
         return _by_species(inside, log).reindex(species)

@@ -286,7 +286,7 @@ def holds_numbers(column: pd.Series) -> bool:
 def logged(column: pd.Series) -> pd.Series:
     """The natural logarithm of a column, whose values must be positive."""
     rows = np.arange(len(column))
-    values = as_numbers(column, rows)
+    values = as_numbers(measured_only(column), rows)
     if (values <= 0).any():
         raise InputError(
             f"Cannot take the log of {trait_name(column)}, which is not positive everywhere: "

@@ -12,20 +12,19 @@ from cladence.data.names import no_such_column
 
 
 def as_table(table: Any) -> pd.DataFrame:
-    """The `table` argument of a public function, with text for column names, and without imputed cells."""
+    """The `table` argument of a public function, with text for column names."""
     if not isinstance(table, pd.DataFrame):
         hint = " The formula comes first: pgls(formula, tree, table)." if isinstance(table, str) else ""
         raise InputError(
             f"The table must be a pandas DataFrame indexed by species, not {type(table).__name__}.{hint}"
         )
-    table = measured_only(table)
     return (
         table if all(isinstance(name, str) for name in table.columns.tolist()) else table.rename(columns=str)
     )
 
 
 def select(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
-    """The named columns, each of which must occur once."""
+    """The named columns, each of which must occur once, without any imputed cells."""
     available, wanted = table.columns.tolist(), list(dict.fromkeys(columns))
     for name in set(wanted).difference(available):
         raise no_such_column(name, available)
@@ -33,7 +32,7 @@ def select(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
     if chosen.shape[1] > len(wanted):
         repeated = chosen.columns[chosen.columns.duplicated()].unique()
         raise InputError(f"The table has more than one column called {listed(repeated)}.")
-    return chosen
+    return measured_only(chosen)
 
 
 def numeric_columns(table: pd.DataFrame) -> pd.DataFrame:

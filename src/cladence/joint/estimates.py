@@ -166,7 +166,8 @@ class JointEstimates(Result):
         cells = self._cells
         tips, traits = np.nonzero(~cells.is_seen_in_species)
         noise = self._fit.process.noise.diagonal() * (cells.row_tips is None)
-        return self._with_limits(self.tree.tips[tips], traits, self.tree.tip_index[tips], noise)
+        found = self._with_limits(self.tree.tips[tips], traits, self.tree.tip_index[tips], noise)
+        return found.assign(estimate=self.imputed.to_numpy()[tips, traits])
 
     @cached_property
     def ancestors(self) -> pd.DataFrame:

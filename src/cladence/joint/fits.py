@@ -16,7 +16,7 @@ from cladence.engine.singular import require_distinct_tips
 from cladence.joint.cells import Cells
 from cladence.joint.passes import Posterior, Process
 from cladence.joint.search import Coordinates, Search, correlation_of, is_singular
-from cladence.joint.wide import Separable, best_shrinkage
+from cladence.joint.wide import Separable, best_shrinkage, principal_scores
 from cladence.limits import MAX_TRAITS_WITH_GAPS
 
 # Each trait has its own noise up to this many traits, if there are this many species for each.
@@ -161,7 +161,7 @@ def _closed(search: Search, is_shrunk: bool) -> ClosedFit:
     separable = Separable(search.cells, search.reml)
     shared, noise = separable.best_weights(search.has_noise, search.has_lambda, is_shrunk)
     rows, _, count = separable.contrasts(shared, noise)
-    unshrunk, shrinkage = rows.T @ rows / count, best_shrinkage(rows) if is_shrunk else 0.0
+    unshrunk, shrinkage = rows.T @ rows / count, best_shrinkage(principal_scores(rows)) if is_shrunk else 0.0
     rate = (1 - shrinkage) * unshrunk + shrinkage * np.diag(unshrunk.diagonal())
     return ClosedFit(search, separable, Process(rate, 0 * rate, shared, noise), shrinkage, unshrunk)
 

@@ -13,10 +13,11 @@ from scipy import special
 from cladence.base.arrays import Floats
 from cladence.engine.scalar import observe, smooth, upward
 from cladence.gaussian.layout import Layout
-from cladence.joint.wide import best_shrinkage
+from cladence.joint.wide import best_shrinkage, principal_scores
+from cladence.speed.trait import mean_squares
 
 # A branch's variance is pulled towards the model's as if by this many traits, over this many steps.
-PRIOR_TRAITS, STEPS = 2.0, 8
+PRIOR_TRAITS, STEPS = 2.0, 4
 # Contrasts stay slightly dependent, which many responses would add up. Set by simulation.
 DEPENDENCE = 3.0
 # A species whose branch is over this many times too short is lengthened again, by at most this factor.
@@ -35,16 +36,16 @@ class FlipTest(NamedTuple):
 
 def contrasts_of(layout: Layout, variance: Floats, columns: Floats) -> tuple[Floats, float]:
     """A row for each species, the last being the root's level, and ln|V|."""
-    nodes = np.append(0, layout.observed)
-    mean, spread = observe(len(variance), nodes, np.vstack((0 * columns[:1], columns)), np.zeros(len(nodes)))
-    up = upward(layout.parent, variance, mean, spread, np.empty((len(nodes), columns.shape[1])))
+    mean, spread = observe(len(variance), layout.observed, columns, np.zeros(len(columns)))
+    spread[0] = 0.0
+    up = upward(layout.parent, variance, mean, spread, np.empty(columns.shape))
     return up.contrasts, up.log_det if up.singular < 0 else np.inf
 
 
 def without(rows: Floats, design: Floats) -> Floats:
     """What least squares on a design leaves of each column."""
     basis = np.linalg.qr(design)[0]
-    return np.asarray(rows - basis @ (basis.T @ rows))
+    return np.asarray(rows - np.dot(basis, basis.T @ rows))
 
 
 def _residuals(layout: Layout, variance: Floats, design: Floats, columns: Floats) -> tuple[Floats, Floats]:
@@ -72,7 +73,7 @@ def fitted_variances(layout: Layout, variance: Floats, design: Floats, columns: 
         up, down = smooth(layout.parent, fitted, nodes, residuals, np.zeros(len(nodes)))
         scale = np.mean(up.contrasts**2)
         evidence = worth * np.divide(fitted, down.gap_variance, out=np.zeros(len(fitted)), where=fitted > 0)
-        squares = np.mean(down.gap**2, axis=1) / np.maximum(down.gap_variance, 1e-300) / scale
+        squares = mean_squares(down.gap) / np.maximum(down.gap_variance, 1e-300) / scale
         fitted = (PRIOR_TRAITS * variance + evidence * squares * fitted) / (PRIOR_TRAITS + evidence)
     # An odd species may belong elsewhere, and then repeats the contrasts along the way there.
     oddness = np.divide(fitted[nodes], variance[nodes], out=np.ones(len(nodes)), where=variance[nodes] > 0)
@@ -82,9 +83,20 @@ def fitted_variances(layout: Layout, variance: Floats, design: Floats, columns: 
 
 def _whitened(rows: Floats) -> Floats:
     """The rows in coordinates where the shrunk covariance is the identity. No change of sign alters it."""
-    scaled = rows / np.sqrt(np.mean(rows**2, axis=0))
-    share, (left, strengths, _) = best_shrinkage(scaled), np.linalg.svd(scaled, full_matrices=False)
-    return np.asarray(left * strengths / np.sqrt((1 - share) * strengths**2 / len(rows) + share))
+    scores = principal_scores(rows)
+    share = best_shrinkage(scores)
+    return np.asarray(scores / np.sqrt((1 - share) * np.mean(scores**2, axis=0) + share))
+
+
+def _without_repeats(rows: Floats) -> Floats:
+    """A misplaced species makes contrasts that repeat each other, so unusually alike rows count less."""
+    sizes = np.linalg.norm(rows, axis=1)
+    # A row that the design takes whole, as an intercept takes the root's, has no direction.
+    is_left = sizes > 1e-9 * sizes.max()
+    unit = rows[is_left] / sizes[is_left, None]
+    likeness, discounts = np.einsum("ij,ij->i", unit @ (unit.T @ unit), unit) - 1, np.ones(len(rows))
+    discounts[is_left] = np.maximum(likeness / max(np.median(likeness), 1e-9), 1)
+    return np.asarray(rows / discounts[:, None])
 
 
 def flip_test(layout: Layout, variance: Floats, others: Floats, own: Floats, responses: Floats) -> FlipTest:
@@ -92,7 +104,8 @@ def flip_test(layout: Layout, variance: Floats, others: Floats, own: Floats, res
     columns = np.hstack((own, responses))
     variance = fitted_variances(layout, variance, others, columns)
     rows = _residuals(layout, variance, others, columns)[1]
-    term, residuals = np.linalg.qr(rows[:, : own.shape[1]])[0], _whitened(rows[:, own.shape[1] :])
+    term = np.linalg.qr(rows[:, : own.shape[1]])[0]
+    residuals = _without_repeats(_whitened(rows[:, own.shape[1] :]))
     products = (term[:, :, None] * residuals[:, None]).reshape(len(rows), -1)
     # The other terms take up part of each contrast.
     statistic, own_parts = float((products.sum(axis=0) ** 2).sum()), (products**2).sum(axis=1)

@@ -126,21 +126,18 @@ def _require_residuals(whole: Floats, left: Floats, names: list[str]) -> None:
 
 def _best_lambda(layout: Layout, design: Floats, values: Floats, names: list[str]) -> float:
     """By REML, with the responses weighed as if they were independent."""
-    axis, n_terms = make_axis(0, 1, 1e-6, 1e-2, 1.5), design.shape[1]
+    axis, n_terms = make_axis(0, 1, 1e-6, 1e-2, 2.5), design.shape[1]
     _require_residuals(values, without(values, design), names)
+    columns = np.hstack((design, values))
 
     def loss(position: float) -> float:
-        rows, log_det = contrasts_of(
-            layout, _variances(layout, 1 - value_at(axis, position)), np.hstack((design, values))
-        )
+        rows, log_det = contrasts_of(layout, _variances(layout, 1 - value_at(axis, position)), columns)
         if log_det == np.inf:
             return np.inf
-        terms = rows[:, :n_terms]
-        of_terms, squares = (
-            np.linalg.slogdet(terms.T @ terms)[1],
-            (without(rows[:, n_terms:], terms) ** 2).sum(axis=0),
-        )
-        return float(log_det + of_terms + (len(rows) - n_terms) * np.log(squares).mean())
+        basis, triangle = np.linalg.qr(rows[:, :n_terms])
+        rows -= np.dot(basis, basis.T @ rows)
+        squares, of_terms = np.einsum("ij,ij->j", rows, rows), 2 * np.log(abs(triangle.diagonal())).sum()
+        return float(log_det + of_terms + (len(rows) - n_terms) * np.log(squares[n_terms:]).mean())
 
     return 1 - value_at(axis, lowest_on(loss, np.linspace(0, axis.span, axis.points), 1e-3))
 

@@ -18,7 +18,7 @@ from cladence.joint.fits import ClosedFit, fit_cells
 from cladence.joint.pca import Components
 from cladence.joint.search import Search
 from cladence.models import PAGEL
-from cladence.parallel.tasks import steps_shown
+from cladence.parallel.tasks import percent_shown
 from cladence.tree import Tree
 
 # With more traits, pairs are in the tables but are not findings.
@@ -69,7 +69,7 @@ def multivariate(
     search = Search(
         cells, method == "REML", cells.row_tips is not None or (noise is None and not has_lambda), has_lambda
     )
-    with steps_shown("Fitting") as advance:
+    with percent_shown("Fitting") as advance:
         fit = fit_cells(search, advance)
     return Multivariate(matching=matching, level=level, model=model, method=method, seed=seed, _fit=fit)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -128,12 +129,13 @@ class Search:
     def maximise(
         self, near: Process | None = None, tolerance: float = 1e-8, advance: Callable[[int], Any] = abs
     ) -> Process:
-        """It stops early if the rates become singular. `advance` hears of each step."""
+        """It stops early if the rates become singular. `advance` hears of each further percent of the way."""
         process, lowest = near or self.start(), np.inf
+        progress = Convergence(tolerance, advance)
         for number in range(MOST_ROUNDS):
             local = Coordinates(self, process)
             steps = FIRST_STEPS if near is None and number < 2 else STEPS
-            found = local.descend(steps, tolerance, advance)
+            found = local.descend(steps, tolerance, progress)
             process, gain, lowest = (
                 local.process(found.x),
                 lowest - found.fun * local.size,
@@ -146,6 +148,23 @@ class Search:
 
     def on(self, cells: Cells) -> Search:
         return replace(self, cells=cells)
+
+
+class Convergence:
+    """How far a search has come. Its gains fall by a steady factor, until they reach the tolerance."""
+
+    def __init__(self, tolerance: float, advance: Callable[[int], Any]) -> None:
+        self._tolerance, self._advance = tolerance, advance
+        self._loss, self._greatest, self._percent = math.nan, 2 * tolerance, 0
+
+    def reach(self, loss: float) -> None:
+        gain, self._loss = self._loss - loss, loss
+        if gain > 0:
+            self._greatest = max(self._greatest, gain)
+            share = math.log(self._greatest / gain) / math.log(self._greatest / self._tolerance)
+            further = max(min(round(100 * share), 99) - self._percent, 0)
+            self._percent += further
+            self._advance(further)
 
 
 class Coordinates:
@@ -187,9 +206,9 @@ class Coordinates:
             return 1e10, np.zeros(len(x))
         return found.loss / self.size, self.chained(x, found.gradient) / self.size
 
-    def descend(self, steps: int, tolerance: float, advance: Callable[[int], Any]) -> Any:
+    def descend(self, steps: int, tolerance: float, progress: Convergence) -> Any:
         options = {"maxiter": steps, "maxcor": 30, "ftol": 1e-15, "gtol": (tolerance / self.size) ** 0.5 / 3}
         return minimize(
             self.loss, self.start, jac=True, method="L-BFGS-B", bounds=self.bounds, options=options,
-            callback=lambda _: advance(1),
+            callback=lambda intermediate_result: progress.reach(intermediate_result.fun * self.size),
         )  # fmt: skip

@@ -93,24 +93,36 @@ def lowest_on(loss: Callable[[float], float], grid: Floats, tolerance: float = 1
     """The best point of a grid, refined between its neighbours. An end is returned exactly."""
     values = np.array(list(map(loss, grid)))
     best = int(np.argmax(values <= values.min() + 1e-9))
+    inwards = 10 * tolerance * ((best == 0) - (best == len(grid) - 1))
+    if inwards and loss(grid[best] + inwards) > values[best]:
+        return float(grid[best])
     bounds = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
     found = minimize_scalar(loss, bounds=bounds, method="bounded", options={"xatol": tolerance})
     return float(found.x if found.fun < values[best] - 1e-9 else grid[best])
 
 
-def best_shrinkage(rows: Floats) -> float:
+def principal_scores(rows: Floats) -> Floats:
+    """The rows, with columns scaled to a mean square of 1, on the axes of their products."""
+    scaled = rows / np.sqrt((rows**2).mean(axis=0))
+    if rows.shape[1] <= len(rows):
+        return np.asarray(scaled @ np.linalg.eigh(scaled.T @ scaled)[1])
+    strengths, left = np.linalg.eigh(scaled @ scaled.T)
+    return np.asarray(left * np.sqrt(strengths.clip(0)))
+
+
+def best_shrinkage(scores: Floats) -> float:
     """The share by which to shrink correlations, so that each contrast is best predicted from the others.
 
-    The score is the leave-one-out likelihood of Hoffbeck and Landgrebe (1996).
+    It takes `principal_scores`, and maximises the leave-one-out likelihood of Hoffbeck and Landgrebe (1996).
     """
-    (count, size), scaled = rows.shape, rows / np.sqrt((rows**2).mean(axis=0))
-    left, strengths, _ = np.linalg.svd(scaled, full_matrices=False)
-    squares = (left * strengths) ** 2
+    count, squares = len(scores), scores**2
+    strengths = squares.sum(axis=0)
+    size = round(strengths.sum() / count)
 
     def loss(log_share: float) -> float:
         share = math.exp(log_share)
         weight = (1 - share) / (count - 1)
-        spreads = weight * strengths**2 + share
+        spreads = weight * strengths + share
         distances = squares @ (1 / spreads)
         left_over = np.maximum(1 - weight * distances, 1e-300)
         log_det = np.log(spreads).sum() + (size - len(spreads)) * log_share

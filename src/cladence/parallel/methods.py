@@ -16,8 +16,8 @@ REVISIONS = {
     "glm": 1,
     "ridge_rates": 2,
     "processes": 1,
-    "joint": 1,
-    "speed": 5,
+    "joint": 2,
+    "speed": 6,
     "traits": 4,
     "discrete": 1,
     # The simulations of `power_study`, and the two tests that it runs on them.

@@ -96,9 +96,9 @@ def running(
         yield
 
 
-def steps_shown(label: str) -> AbstractContextManager[Callable[[int], None]]:
-    """Progress through one long job of an unknown number of steps, unless it is itself one of many tasks."""
-    return showing_progress(None if _in_task.get() else label, None, 0, 0)
+def percent_shown(label: str) -> AbstractContextManager[Callable[[int], None]]:
+    """Progress through one long job, in hundredths, unless it is itself one of many tasks."""
+    return showing_progress(None if _in_task.get() else label, 100, 0, 0)
 
 
 def offered_checkpoint(method: str = "regression") -> Checkpoint | None:
