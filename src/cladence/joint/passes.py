@@ -64,10 +64,8 @@ def kurtosis(squares: Floats, weights: Floats) -> float:
     """
     roots = np.sqrt(np.broadcast_to(weights, squares.shape))
     sized = roots * squares
-    # A search may try an absurd point, where this overflows and is not used.
-    with np.errstate(over="ignore", invalid="ignore"):
-        means = sized.T @ roots
-        ratios = (sized.T @ sized) * (roots.T @ roots) / np.maximum(means * means.T, 1e-300)
+    means = sized.T @ roots
+    ratios = (sized.T @ sized) * (roots.T @ roots) / np.maximum(means * means.T, 1e-300)
     return float(ratios[np.triu_indices(len(ratios), 1)].mean()) if len(ratios) > 1 else 1.0
 
 

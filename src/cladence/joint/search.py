@@ -199,10 +199,12 @@ class Coordinates:
 
     def loss(self, x: Floats) -> tuple[float, Floats]:
         try:
-            found = self._search.evaluate(self.process(x))
+            # A line search may try an absurd point, and is then sent back.
+            with np.errstate(over="ignore", invalid="ignore"):
+                found = self._search.evaluate(self.process(x))
         except np.linalg.LinAlgError:
             return 1e10, np.zeros(len(x))
-        if not np.isfinite(found.loss):
+        if not np.isfinite(found.loss + found.gradient.shared):
             return 1e10, np.zeros(len(x))
         return found.loss / self.size, self.chained(x, found.gradient) / self.size
 
