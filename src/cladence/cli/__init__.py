@@ -35,6 +35,7 @@ COMMANDS = {
     "discrete": "The history of a discrete trait: its rates, its ancestors and maps of its changes.",
     "tree": "A tree and a network from one or more alignments.",
     "check": "What was read and matched, and what will matter to an analysis.",
+    "prepare": "A tree rooted, pruned, renamed or mended for analysis.",
     "simulate": "Simulated trees and traits, with their true values.",
     "power": "How often the tests of direction detect a given φ or half-life.",
 }
