@@ -17,6 +17,7 @@ from .io.alignments.read import read_alignment as read_alignment
 from .io.alignments.read import read_alignments as read_alignments
 from .io.simmap import read_simmap as read_simmap
 from .io.simmap import write_simmap as write_simmap
+from .io.tables import apply_synonyms as apply_synonyms
 from .io.tables import read_traits as read_traits
 from .io.trees import read_tree as read_tree
 from .io.trees import read_trees as read_trees
@@ -48,6 +49,7 @@ from .simulation.trees import simulate_trees as simulate_trees
 from .speed import evolving_rates as evolving_rates
 from .speed import rate_shifts as rate_shifts
 from .studies.checking import check as check
+from .studies.preparing import prepare as prepare
 from .studies.rates import study_rates as study_rates
 from .traits.ancestors import ancestral_states as ancestral_states
 from .traits.signal import signal as signal

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from cladence import DataNote, InputError, Tree, distances, infer_tree, simulate_alignment, simulate_tree
 from cladence.sequences.joining import neighbour_joining
-from cladence.sequences.rooting import root_at_midpoint, root_on_outgroup
+from cladence.tree.rooting import root_at_midpoint, root_on_outgroup
 from tests.sequences import plain
 from tests.sequences.plain import INPUTS, aligned, clade_lengths, path_lengths, split_lengths
 from tests.support import ladder, random_tree

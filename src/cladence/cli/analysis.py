@@ -14,6 +14,8 @@ from cladence.cli.columns import by_species, column, groups_by_species
 from cladence.cli.deliver import deliver, require_writable
 from cladence.cli.options import Inputs, Output, Traits
 from cladence.inference.result import Result
+from cladence.io.name_tables import as_synonyms
+from cladence.io.output import csv_text
 from cladence.io.tables import read_traits
 from cladence.io.trees import read_tree
 from cladence.parallel import Checkpoint, running
@@ -22,6 +24,7 @@ from cladence.tree import Tree
 
 OnTable = Callable[[Tree, pd.DataFrame], Result]
 
+SYNONYMS_USED = "synonyms_used.csv"
 POOLED_FILES = (
     "coefficients.csv statistics.csv choices.csv clades.csv per_tree.csv notes.csv failures.csv clades spread"
 )
@@ -95,14 +98,18 @@ class _Read:
     def __init__(
         self, inputs: Inputs, output: Output, writes: str, files: Sequence[Path | None] = ()
     ) -> None:
-        require_writable(output, f"dropped.csv {writes}")
+        pairs = inputs.table.synonyms
+        require_writable(output, f"dropped.csv {writes} {SYNONYMS_USED if pairs else ''}")
         self.run, self.output, self.summary_tree = inputs.run, output, inputs.sample.summary_tree
         self.sample = TreeSample.from_file(inputs.tree, inputs.sample.burnin, inputs.sample.thin)
         if self.sample.size == 1 and self.summary_tree is not None:
             raise InputError(f"--summary-tree is for a sample of trees, and {inputs.tree} holds one.")
         self.tree = self.sample.first_tree()
-        self.table = read_traits(inputs.traits, self.tree, **asdict(inputs.table))
-        self.files = [path for path in (inputs.tree, inputs.traits, self.summary_tree, *files) if path]
+        synonyms = None if pairs is None else as_synonyms(pairs)
+        reading: dict[str, Any] = {**asdict(inputs.table), "synonyms": synonyms}
+        self.table = read_traits(inputs.traits, self.tree, **reading)
+        self.records = {} if synonyms is None else {SYNONYMS_USED: csv_text(synonyms.to_frame())}
+        self.files = [path for path in (inputs.tree, inputs.traits, pairs, self.summary_tree, *files) if path]
 
     def deliver(
         self,
@@ -128,7 +135,7 @@ class _Read:
                     analyse, self.sample, traits, summary_tree=summary_tree, workers=self.run.workers,
                     progress=True, checkpoint=checkpoint(),
                 )  # fmt: skip
-            deliver(result, self.output, self.files)
+            deliver(result, self.output, self.files, self.records)
 
     def _checkpoint(self, stack: ExitStack) -> Checkpoint | None:
         """Made only when needed, since it reads every input again for its checksum."""

@@ -1,8 +1,10 @@
 """``cladence check``."""
 
+import os
 from dataclasses import asdict
 from pathlib import Path
 
+from cladence.base.errors import InputError, note
 from cladence.cli.options import FIND_ALL, PRINT_ONLY, Output, TableOptions
 
 
@@ -10,6 +12,7 @@ def check(
     tree: Path,
     traits: Path | None = None,
     *,
+    suggest: Path | None = None,
     table: TableOptions = FIND_ALL,
     output: Output = PRINT_ONLY,
 ) -> None:
@@ -21,10 +24,20 @@ def check(
         A Newick or NEXUS file, of one tree or many.
     traits
         A table with a row for each species: delimited text or a workbook.
+    suggest
+        A new CSV file for likely synonyms. None of them counts until you write yes beside it.
     """
     from cladence.cli.deliver import deliver, require_writable
+    from cladence.io.output import csv_text, write_files
     from cladence.studies import checking
 
+    if suggest is not None and traits is None:
+        raise InputError("--suggest compares a table's names with the tree's, so give a table too.")
+    if suggest is not None and os.path.lexists(suggest):
+        raise InputError(f"{suggest} exists, and may hold your edits. Name a new file for --suggest.")
     require_writable(output, "dropped.csv findings.csv columns.csv")
     result = checking.check(tree, traits, **asdict(table))
-    deliver(result, output, [tree] if traits is None else [tree, traits])
+    if suggest is not None:
+        write_files(suggest.parent, {suggest.name: csv_text(result.synonyms)})
+        note(f"Saved {len(result.synonyms):,} rows in {suggest}. Write yes in the column use where right.")
+    deliver(result, output, [path for path in (tree, traits, table.synonyms) if path])

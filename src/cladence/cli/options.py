@@ -41,6 +41,8 @@ class TableOptions:
         A spelling that only looks like one, such as NA for North America. May be repeated.
     ignore_suffixes
         Match names that differ in a suffix, such as _ott123, _FAMILY_ORDER or a voucher.
+    synonyms
+        A table with two names of one species in each row, in either order. cladence check can draft it.
     trait_column
         In a table with a row for each trait and species, the column that names the traits.
     value_column
@@ -56,6 +58,7 @@ class TableOptions:
     missing: Several[str] = ()
     not_missing: Repeated = ()
     ignore_suffixes: Flag = False
+    synonyms: Path | None = None
     trait_column: str | None = None
     value_column: str | None = None
     individuals: Flag = False

@@ -83,7 +83,7 @@ def match_quietly(
     tree: Any, data: pd.Series | pd.DataFrame, *, minimum: int = 3, individuals: bool = False
 ) -> Matching:
     """As `match_species`, for a caller that reports `Matching.notes` itself."""
-    tree, names = as_tree(tree), _row_names(data)
+    tree, names = as_tree(tree), row_names(data)
     finder = TipFinder(tree)
     tips = finder.locate(names)
     located, remarks = tips >= 0, finder.remarks(names, tips)
@@ -124,7 +124,7 @@ def align(*columns: pd.Series) -> pd.DataFrame:
         return pd.concat(columns, axis=1, keys=headings)
     species, placed = pd.Index([], dtype=object, name="species"), []
     for column in columns:
-        names = np.array(_row_names(column), dtype=object)
+        names = np.array(row_names(column), dtype=object)
         rows, remarks = locate(names.tolist(), tuple(species))
         note(*remarks)
         spelt = names.copy()
@@ -142,7 +142,7 @@ def _require_series(column: Any) -> None:
         raise InputError(f"A trait must be a pandas Series indexed by species, not {type(column).__name__}.")
 
 
-def _row_names(data: pd.Series | pd.DataFrame) -> tuple[str, ...]:
+def row_names(data: pd.Series | pd.DataFrame) -> tuple[str, ...]:
     if not isinstance(data, pd.Series | pd.DataFrame):
         raise InputError(
             f"Traits must be a pandas Series or DataFrame indexed by species, not {type(data).__name__}."
@@ -183,7 +183,14 @@ def _dropped(
 
 def _suggestions(row_names: Sequence[str], tip_names: Sequence[str]) -> tuple[str, ...]:
     pairs = [f"{tip} for {row}" for row, tip in near_misses(row_names, tip_names).items()]
-    return (f"Did you mean {listed(pairs)}? Similar names are not matched.",) if pairs else ()
+    return (
+        (
+            f"Did you mean {listed(pairs)}? Similar names are matched only through a table of synonyms "
+            "(--synonyms), which cladence check can draft (--suggest).",
+        )
+        if pairs
+        else ()
+    )
 
 
 def match_trait(tree: Any, y: pd.Series, *, minimum: int = 3) -> tuple[Matching, Floats]:

@@ -14,20 +14,17 @@ import numpy as np
 from cladence.base.arrays import Ints, Names
 from cladence.base.errors import InputError, listed
 from cladence.tree import Tree
+from cladence.tree.species import LONGEST_NAME, SUFFIX_START
 
 Simplify = Callable[[Sequence[str]], Sequence[str]]
 
 MOST_REPEATS_SHOWN, MANY_TIPS = 10, 5000
 # Suggestions are for a person to read, and these keep their cost small beside that of a fit.
-MOST_MISSES, MOST_CANDIDATES, LONGEST_NAME = 200, 20_000, 200
+MOST_MISSES, MOST_CANDIDATES = 200, 20_000
 # High enough to pass over two species of one genus, and low enough for one slip in eight letters.
 LEAST_SIMILARITY = 0.83
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 _GAPS = re.compile(r"[\s_]+")
-# A suffix begins with a word that cannot be an epithet, so a subspecies is never taken for one.
-_SUFFIX_START = re.compile(
-    r"[_ ]*[|@]|[_ ]+(?=[A-Z(\[]|[^_ |@]{0,30}\d|(?:voucher|isolate|strain|specimen)(?:[_ ]|$))"
-)
 
 
 class NameFinder:
@@ -136,7 +133,11 @@ class TipFinder(NameFinder):
     @cached_property
     def has_numbers(self) -> bool:
         """Whether some tip's name could be taken for a number."""
-        return bool(re.search(r"\0[-+.,\d][-+.,\deE]*\0", "\0".join(["", *self.known, ""])))
+        return has_numbers(self.known)
+
+
+def has_numbers(names: Sequence[str]) -> bool:
+    return bool(re.search(r"\0[-+.,\d][-+.,\deE]*\0", "\0".join(["", *names, ""])))
 
 
 class _Suffixes:
@@ -158,14 +159,14 @@ class _Suffixes:
 
 def _stems(label: str) -> list[str]:
     """What is left of a label when each possible suffix is cut, longest first."""
-    cuts = [label[: start.start()] for start in _SUFFIX_START.finditer(label[:LONGEST_NAME])]
+    cuts = [label[: start.start()] for start in SUFFIX_START.finditer(label[:LONGEST_NAME])]
     return list(dict.fromkeys(filter(None, cased_alike(cuts[::-1])))) if cuts else []
 
 
 def suffix_advice(names: Sequence[str], labels: Sequence[str]) -> str:
     """A sentence on unmatched names and tips that differ only in a suffix; "" if none do."""
     names, labels = names[:MOST_CANDIDATES], labels[:MOST_CANDIDATES]
-    if not any(_SUFFIX_START.search(name[:LONGEST_NAME]) for name in (*names, *labels)):
+    if not any(SUFFIX_START.search(name[:LONGEST_NAME]) for name in (*names, *labels)):
         return ""
     for name, tips in zip(names, _Suffixes(labels).candidates(names), strict=True):
         if tips:
@@ -182,6 +183,18 @@ def locate(names: Sequence[str], among: Sequence[str]) -> tuple[Ints, tuple[str,
     finder = NameFinder(among)
     found = finder.locate(names)
     return found, finder.remarks(names, found)
+
+
+def outgroup_names(outgroup: str | Sequence[str], names: Sequence[str]) -> list[str]:
+    """The outgroup's species, spelt as in `names`."""
+    wanted = [outgroup] if isinstance(outgroup, str) else list(outgroup)
+    found = NameFinder(names).locate(wanted)
+    if (found < 0).any() or not wanted:
+        unknown = listed([name for name, at in zip(wanted, found, strict=True) if at < 0]) or "nothing"
+        raise InputError(f"The outgroup names {unknown}, but the species are {listed(names)}.")
+    if len(set(found)) == len(names):
+        raise InputError("The outgroup cannot hold every species.")
+    return [names[at] for at in sorted(set(found))]
 
 
 def find_column(headings: Sequence[str], wanted: str) -> int:

@@ -51,5 +51,5 @@ def painted(tree: Tree, counts: Ints, states: Ints, lengths: Floats, names: list
     labels = np.full(len(states), "", dtype=object)
     labels[last] = tree.labels
     return PaintedTree(
-        Tree._trusted(parent, np.concatenate(([tree.root_edge], lengths[1:])), labels), states, names
+        Tree.unchecked(parent, np.concatenate(([tree.root_edge], lengths[1:])), labels), states, names
     )

@@ -10,7 +10,7 @@ from cladence.base.errors import InputError, note
 from cladence.base.notes import collecting_notes
 from cladence.data.painted import PaintedTree, painted
 from cladence.io.output import write_files
-from cladence.io.trees import NEXUS_SUFFIXES, unparsed_trees
+from cladence.io.trees import NEXUS_SUFFIXES, naming_tree, unparsed_trees
 from cladence.text import histories
 from cladence.text.digits import format_floats
 from cladence.text.histories import Segments
@@ -40,10 +40,8 @@ def read_simmap(path: str | Path) -> list[PaintedTree]:
     """
     found = []
     for number, unparsed in enumerate(unparsed_trees(path), 1):
-        try:
+        with naming_tree(path, number):
             found.append(_history(*unparsed))
-        except InputError as error:
-            raise InputError(f"{path}{f', tree {number:,}' if number > 1 else ''}: {error}") from None
     names = sorted({name for each in found for name in each.names})
     position = {name: code for code, name in enumerate(names)}
     return [

@@ -1,6 +1,5 @@
 """Trait tables."""
 
-import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -8,24 +7,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cladence import limits
 from cladence.base.errors import InputError, listed, note, repeats, require_choice
+from cladence.data.individuals import Traits
+from cladence.data.matching import row_names
 from cladence.data.names import MOST_MISSES, TipFinder, lookalike_categories, refuse_repeats, suffix_advice
+from cladence.data.synonyms import SynonymFinder
 from cladence.io.cell_values import read_columns
 from cladence.io.grid import ANY_GAP, SEPARATORS, Grid
 from cladence.io.layout import Layout, count_species, find_layout, heading_or_number
 from cladence.io.long_tables import Body, widened
-from cladence.io.text import decode, read_blocks
-from cladence.io.workbooks import is_workbook, read_sheets
+from cladence.io.name_tables import as_synonyms
+from cladence.io.table_files import first_lines, read_table_file
 from cladence.text.spans import BLANK, WHOLE
 from cladence.tree.foreign import as_tree
 
-SAMPLE_CHARACTERS, FEWEST_SAMPLE_LINES = 20_000, 8
 MOST_CATEGORIES = 100
-# Separators and white space, and the other half of each in UTF-16.
-_FILLER = b' \t\r\n,;|"\0'
-_EXCEL_HINT = re.compile(r'"?sep=([;,|\t])"?[;,\t]*(?=\n)', re.I)
-_TREE_START = re.compile(r"\s*(#nexus|(\[[^\]]*\]\s*)*\((\s*\(|[^\n]{0,200}?:[\d\[]|[^\n]*\);))", re.I)
 
 
 def read_traits(
@@ -39,6 +35,7 @@ def read_traits(
     missing: Collection[str | float] = (),
     not_missing: Collection[str | float] = (),
     ignore_suffixes: bool = False,
+    synonyms: Any = None,
     trait_column: str | None = None,
     value_column: str | None = None,
     individuals: bool = False,
@@ -60,6 +57,7 @@ def read_traits(
         missing: Further spellings of a missing value, such as -999.
         not_missing: Spellings that only look like one, such as NA for North America.
         ignore_suffixes: Match names that differ in a suffix, such as _ott123, _FAMILY_ORDER or a voucher.
+        synonyms: Pairs of names that are one species, as for `apply_synonyms`.
         trait_column: In a long table, the heading of the column that names the traits.
         value_column: In a long table, the heading of the column of their values.
         individuals: Allow a species to have several rows, which `species_means` can average.
@@ -76,6 +74,8 @@ def read_traits(
     if decimal is not None:
         require_choice("decimal", decimal, [".", ","])
     finder = TipFinder(as_tree(tree), ignore_suffixes)
+    if synonyms is not None:
+        finder = SynonymFinder(finder.tree, ignore_suffixes, as_synonyms(synonyms))
     grid = _read_grid(path, finder, sheet)
     layout = find_layout(grid, finder, species_column, header_line)
     species, columns = _species(layout, finder), _trait_columns(grid, layout)
@@ -92,6 +92,35 @@ def read_traits(
     return table
 
 
+def apply_synonyms(tree: Any, traits: Traits, synonyms: Any, *, individuals: bool = False) -> Traits:
+    """A table that is already in memory, with the tree's names for the species that synonyms match.
+
+    A name that matches a tip by itself is never changed, and one that is paired with two tips is refused.
+
+    Args:
+        tree: The tree whose tips name the species.
+        traits: A Series or DataFrame indexed by species.
+        synonyms: Pairs of names, each in either order: the path of a table with two columns, such a
+            DataFrame, a dict, or a list of pairs. If there is a column "use", only rows that say yes count.
+        individuals: Allow a species to have several rows. Otherwise two rows that become one are refused.
+
+    Returns: The same kind of object, with the same rows. A note says what was renamed.
+
+    Unsuitable: For chains of synonyms, which are not followed: pair each name with the tree's.
+
+    Example:
+        >>> mass = traits["body_mass"].rename({"Homo_sapiens": "Human"})
+        >>> "Homo_sapiens" in cladence.apply_synonyms(tree, mass, {"Human": "Homo sapiens"})
+        True
+    """
+    finder, names = SynonymFinder(as_tree(tree), False, as_synonyms(synonyms)), row_names(traits)
+    tips = finder.locate(names)
+    note(*finder.remarks(names, tips))
+    if not individuals:
+        refuse_repeats(names, tips, finder.tree)
+    return traits.set_axis(pd.Index(finder.respelt(names, tips), name=traits.index.name))
+
+
 def _spellings(given: Collection[str | float]) -> set[str]:
     return {str(given)} if isinstance(given, str | int | float) else set(map(str, given))
 
@@ -103,38 +132,11 @@ def _refuse_repeated_species(grid: Grid, layout: Layout, body: Body, finder: Tip
     )
 
 
-def _read_bytes(path: str | Path) -> bytes:
-    """A table's content. Blank lines compress a thousandfold, so they are counted as they arrive."""
-    blocks, lines, blank = [], 0, 0
-    for block in read_blocks(path, limits.MAX_FILE_BYTES):
-        blocks.append(block)
-        sample = block[::101]
-        if 100 * len(sample.translate(None, _FILLER)) < len(sample):
-            blank += len(block)
-        lines += block.count(b"\n") or block.count(b"\r")
-        limits.require_within(lines, limits.MAX_TABLE_LINES, "lines in the table")
-        limits.require_within(blank, limits.MAX_BLANK_BYTES, "bytes of empty cells and spaces in the table")
-    return b"".join(blocks)
-
-
 def _read_grid(path: str | Path, finder: TipFinder, sheet: str | None) -> Grid:
-    data = _read_bytes(path)
-    if is_workbook(data):
-        return _sheet_with_tips(read_sheets(data, path, sheet, finder), finder)
-    if sheet is not None:
-        raise InputError(f"The file {path} is not a workbook, so it has no sheet called {sheet}.")
-    text = _without_empty_end(decode(data, path))
-    if _TREE_START.match(text[:SAMPLE_CHARACTERS]):
-        raise InputError(f"The file {path} holds a tree, not a table: the arguments may be swapped.")
-    if hint := _EXCEL_HINT.match(text):
-        return Grid.from_text(text[hint.end() :], hint[1])
-    return Grid.from_text(text, _separator(text, finder))
-
-
-def _without_empty_end(text: str) -> str:
-    """A spreadsheet may save a million empty rows below a table."""
-    end = text.find("\n", len(text.rstrip(" \t\n,;|"))) + 1
-    return text[:end] if end else text
+    content = read_table_file(path, finder, sheet)
+    if isinstance(content, dict):
+        return _sheet_with_tips(content, finder)
+    return Grid.from_text(content, _separator(content, finder))
 
 
 def _sheet_with_tips(sheets: dict[str, Grid], finder: TipFinder) -> Grid:
@@ -153,7 +155,7 @@ def _sheet_with_tips(sheets: dict[str, Grid], finder: TipFinder) -> Grid:
 
 def _separator(text: str, finder: TipFinder) -> str:
     """The separator under which the first lines show most tips in one column, and then are most regular."""
-    sample = _first_lines(text)
+    sample = first_lines(text)
     present = [mark for mark in SEPARATORS if mark in sample or (mark == ANY_GAP and "\t" in sample)]
     if len(present) < 2:
         return present[0] if present else ","
@@ -164,17 +166,6 @@ def _separator(text: str, finder: TipFinder) -> str:
         lenient = TipFinder(finder.tree, ignore_suffixes=True)
         return max(present, key=lambda mark: _score(sample, mark, lenient))
     return best
-
-
-def _first_lines(text: str) -> str:
-    end = 0
-    for _ in range(FEWEST_SAMPLE_LINES):
-        end = text.find("\n", end) + 1 or len(text)
-    end = max(end, text.rfind("\n", 0, SAMPLE_CHARACTERS))
-    if end + SAMPLE_CHARACTERS >= len(text):
-        return text
-    # Stop outside any quoted cell that spans lines.
-    return text[:end] + '"' * (text.count('"', 0, end) % 2)
 
 
 def _score(text: str, separator: str, finder: TipFinder) -> tuple[int, bool, float]:

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import chain, islice
 from numbers import Integral, Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from cladence.base.arrays import Floats, Ints, Names
 from cladence.base.errors import InputError, note, require_choice
+from cladence.io import remedies
 from cladence.io.nexus import format_nexus, next_tree_command, nexus_trees
 from cladence.io.output import write_files
 from cladence.io.text import stream_text
@@ -21,11 +25,20 @@ from cladence.tree.foreign import as_tree
 if TYPE_CHECKING:
     import pandas as pd
 
-Unparsed = tuple[Statement, int, Rename | None]
+
+@dataclass(frozen=True)
+class InFile(Statement):
+    """A tree's text, with the file that a remedy must name."""
+
+    path: str = ""
+
+
+Unparsed = tuple[InFile, int, Rename | None]
+Found = tuple[Statement, int, Rename | None]
+Item = TypeVar("Item")
 
 NEXUS_SUFFIXES = (".nex", ".nexus", ".nxs", ".trees")
 SWAPPED = "If it is the table, the arguments look swapped: the tree comes first."
-UNROOTED = "The tree may be unrooted: {}. It is used as written, and results depend on where its root is."
 
 _TRACE_HEADER = re.compile(r"\s*(?:#.*\n)*Iteration\t")
 _TRACE_TREE = re.compile(rb"\t(?=(?:\[&.\] ?)?\()")
@@ -133,32 +146,61 @@ def write_tree(
 def parsed_trees(
     found: Iterator[Unparsed], path: str | Path, skipped: int = 0, thin: int = 1
 ) -> Iterator[Tree]:
-    number, said = 0, set()
-    for number, (statement, start, rename) in enumerate(found, 1):
-        if number <= skipped or (number - skipped - 1) % thin:
-            continue
-        try:
-            tree = parse_statement(Tree, statement, start, rename)
-        except InputError as error:
-            raise InputError(f"{path}{f', tree {number:,}' if number > 1 else ''}: {error}") from None
+    said = set()
+    for number, (statement, start, rename) in sampled(found, path, skipped, thin):
+        with naming_tree(path, number):
+            tree = parsed_tree(statement, start, rename)
         for topic, sentence in tree_notes(tree, statement, start).items():
             if topic not in said:
                 note(sentence)
                 said.add(topic)
         yield tree
+
+
+def sampled(found: Iterable[Item], path: str | Path, skipped: int, thin: int) -> Iterator[tuple[int, Item]]:
+    """The trees that burn-in and thinning leave, with their numbers."""
+    number = 0
+    for number, each in enumerate(found, 1):
+        if number > skipped and not (number - skipped - 1) % thin:
+            yield number, each
     if number <= skipped:
         raise InputError(f"A burn-in of {skipped:,} leaves none of the {number:,} trees in {path}.")
 
 
-def tree_notes(tree: Tree, statement: Statement, start: int) -> dict[str, str]:
+@contextmanager
+def naming_tree(path: str | Path, number: int) -> Iterator[None]:
+    """Say in a refusal which tree it is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}{f', tree {number:,}' if number > 1 else ''}: {error}") from None
+
+
+def parsed_tree(statement: InFile, start: int, rename: Rename | None) -> Tree:
+    """One of `unparsed_trees`. A refusal names the remedy, if there is one."""
+
+    def make(parent: Ints, lengths: Floats, labels: Names) -> Tree:
+        try:
+            return Tree(parent, lengths, labels)
+        except InputError as error:
+            remedy = remedies.for_refusal(Tree.unchecked(parent, lengths, labels), statement.path)
+            raise InputError(f"{error} {remedy}".rstrip()) from None
+
+    return parse_statement(make, statement, start, rename)
+
+
+def tree_notes(tree: Tree, statement: InFile, start: int) -> dict[str, str]:
     """What was assumed in reading a tree, by topic."""
     notes = {"clock": CLOCK_RATE_NOTE} if clock_rate(statement, start) != 1 else {}
-    if sign := _sign_of_no_root(tree, statement, start):
-        notes["root"] = UNROOTED.format(sign)
+    if sign := sign_of_no_root(tree, statement, start):
+        notes["root"] = remedies.unrooted(sign, statement.path)
+    if sentence := remedies.nearly_ultrametric(tree, statement.path):
+        notes["rounding"] = sentence
     return notes
 
 
-def _sign_of_no_root(tree: Tree, statement: Statement, start: int) -> str:
+def sign_of_no_root(tree: Tree, statement: Statement, start: int) -> str:
+    """Why a tree may be unrooted; "" if nothing says so."""
     flags = statement.data[start : statement.token(start)[1]].upper()
     if b"[&U]" in flags:
         return "the file marks it [&U]"
@@ -174,7 +216,7 @@ def unparsed_trees(path: str | Path) -> Iterator[Unparsed]:
     pieces = stream_text(path)
     opening = next(pieces)
     text = chain([opening], pieces)
-    found: Iterator[Unparsed]
+    found: Iterator[Found]
     if _TRACE_HEADER.match(opening):
         found = _trace_trees(statements(text, _next_tree_line))
     elif _is_nexus(opening, path):
@@ -189,7 +231,7 @@ def unparsed_trees(path: str | Path) -> Iterator[Unparsed]:
         if not statement.finished and statement.data.count(b";\n") + statement.data.count(b";\r") > 1:
             fault = f"{path}: A comment or quote is never closed, and hides the rest of the file"
             raise statement.error(fault, statement.token()[1])
-        yield statement, start, rename
+        yield InFile(**vars(statement), path=str(path)), start, rename
 
 
 def _next_tree_line(data: bytes, start: int, end: int) -> int:
@@ -203,7 +245,7 @@ def _next_tree_line(data: bytes, start: int, end: int) -> int:
     return last_line if balanced and all(tree.finished for tree in statements([line.decode()])) else 0
 
 
-def _trace_trees(rows: Iterable[Statement]) -> Iterator[Unparsed]:
+def _trace_trees(rows: Iterable[Statement]) -> Iterator[Found]:
     """RevBayes writes a table, in which one column holds the trees."""
     for row in rows:
         if tab := _TRACE_TREE.search(row.data):
@@ -212,7 +254,7 @@ def _trace_trees(rows: Iterable[Statement]) -> Iterator[Unparsed]:
             yield row, tab.end(), None
 
 
-def _newick_tree(statement: Statement) -> Unparsed:
+def _newick_tree(statement: Statement) -> Found:
     kind, start, _ = statement.token()
     if kind != OPEN:
         fault = "A comment is never closed" if kind == OPEN_COMMENT else "There is text that is not a tree"

@@ -11,7 +11,7 @@ import numpy as np
 
 from cladence import limits
 from cladence.base.errors import InputError, listed
-from cladence.data.names import TipFinder
+from cladence.data.names import NameFinder
 from cladence.io import ods
 from cladence.io.grid import STORED, Grid
 from cladence.io.workbook_sizes import survey
@@ -27,7 +27,7 @@ def is_workbook(data: bytes) -> bool:
     return data.startswith((_ZIP, _OLD_EXCEL))
 
 
-def read_sheets(data: bytes, path: str | Path, wanted: str | None, finder: TipFinder) -> dict[str, Grid]:
+def read_sheets(data: bytes, path: str | Path, wanted: str | None, finder: NameFinder) -> dict[str, Grid]:
     """The sheet that is `wanted`, or else all of them, by name."""
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -50,7 +50,7 @@ def read_sheets(data: bytes, path: str | Path, wanted: str | None, finder: TipFi
         ) from None
 
 
-def _filled(rows: Rows, merged: list[ods.Merged], finder: TipFinder) -> Rows:
+def _filled(rows: Rows, merged: list[ods.Merged], finder: NameFinder) -> Rows:
     """Give each merged cell its range's value. A title or a species that spans columns stays in the first."""
     cells = text = 0
     for (top, left), (bottom, right) in merged:

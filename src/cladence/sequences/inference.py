@@ -12,6 +12,7 @@ import pandas as pd
 from cladence import limits
 from cladence.base.arrays import Floats
 from cladence.base.errors import InputError, listed, note, require_choice
+from cladence.data.names import outgroup_names
 from cladence.figures import Figure
 from cladence.inference.result import Result
 from cladence.inference.wording import paragraphs, sentences
@@ -21,8 +22,8 @@ from cladence.sequences.joining import Joining, build_tree
 from cladence.sequences.matrix import Distances, distances
 from cladence.sequences.methods import DistanceName
 from cladence.sequences.network import SplitNetwork
-from cladence.sequences.rooting import outgroup_names, root_at_midpoint, root_on_outgroup
 from cladence.tree import Tree
+from cladence.tree.rooting import root_at_midpoint, root_on_outgroup
 
 MAX_REPLICATES = 100_000
 WELL_SUPPORTED = 70

@@ -20,17 +20,28 @@ from cladence.data.diagnosis import (
     require_computable_lengths,
     too_extreme,
 )
-from cladence.data.matching import as_numbers, holds_numbers, match_quietly
+from cladence.data.matching import (
+    NOT_IN_TABLE,
+    NOT_IN_TREE,
+    Matching,
+    as_numbers,
+    holds_numbers,
+    match_quietly,
+)
 from cladence.data.names import lookalike_categories
+from cladence.data.suggestions import suggest
 from cladence.engine.singular import require_distinct_tips
 from cladence.inference.result import Result
-from cladence.inference.wording import format_table, paragraphs
-from cladence.io.tables import read_traits
-from cladence.io.trees import UNROOTED, read_trees
+from cladence.inference.wording import format_table, paragraphs, sentences
+from cladence.io import remedies
+from cladence.io.name_tables import UNDECIDED, USE, as_synonyms
+from cladence.io.tables import apply_synonyms, read_traits
+from cladence.io.trees import read_trees
 from cladence.tree import Tree
 from cladence.tree.foreign import as_tree
 
-MOST_COLUMNS_SHOWN, MOST_REMARKS_SHOWN = 30, 5
+MOST_COLUMNS_SHOWN, MOST_REMARKS_SHOWN, MOST_SUGGESTIONS_SHOWN = 30, 5, 15
+NO_SUGGESTION = "no suggestion"
 
 Remark = tuple[str, str]
 
@@ -45,6 +56,7 @@ class Check(Result):
         n_rows: The number of rows in the table, or None without one.
         columns: Each column's kind, counts and range, over the species that are in the tree.
         remarks: What will matter, as (topic, sentence) pairs.
+        synonyms: A draft of a table of synonyms, in which only those that were given are marked for use.
     """
 
     title = "Check of the inputs"
@@ -53,6 +65,7 @@ class Check(Result):
     n_rows: int | None
     columns: pd.DataFrame | None
     remarks: tuple[Remark, ...]
+    synonyms: pd.DataFrame
 
     def summary(self) -> str:
         which = "The tree" if self.n_trees == 1 else f"The file holds {self.n_trees:,} trees. The first"
@@ -65,21 +78,33 @@ class Check(Result):
             f" {self.matching.tree.n_tips:,} species are in both."
         )
         columns = format_table(self.columns, MOST_COLUMNS_SHOWN) if len(self.columns) else "No traits."
-        return paragraphs(opening, columns, self._remarks_text())
+        return paragraphs(opening, columns, self._remarks_text(), self._suggestions_text())
+
+    def _suggestions_text(self) -> str:
+        draft = self.synonyms
+        pairs = draft[(draft[USE] == UNDECIDED) & (draft["reason"] != NO_SUGGESTION)]
+        if pairs.empty:
+            return ""
+        return (
+            "These may be synonyms, and were not matched. Save them with --suggest FILE, write yes in the "
+            f"column {USE} where they are right, and give the file to any command with --synonyms FILE.\n"
+            + format_table(pairs.drop(columns=USE).set_index("table_name"), MOST_SUGGESTIONS_SHOWN)
+        )
 
     def _remarks_text(self) -> str:
         lines = []
-        for topic, sentences in self.to_frame().groupby(level=0, sort=False)["finding"]:
-            lines += [f"- {sentence}" for sentence in sentences.iloc[:MOST_REMARKS_SHOWN]]
-            if len(sentences) > MOST_REMARKS_SHOWN:
-                lines.append(f"- ... and {len(sentences) - MOST_REMARKS_SHOWN:,} more on {topic}.")
+        for topic, said in self.to_frame().groupby(level=0, sort=False)["finding"]:
+            lines += [f"- {sentence}" for sentence in said.iloc[:MOST_REMARKS_SHOWN]]
+            if len(said) > MOST_REMARKS_SHOWN:
+                lines.append(f"- ... and {len(said) - MOST_REMARKS_SHOWN:,} more on {topic}.")
         return "\n".join(["What will matter:", *lines]) if lines else "Nothing else needs attention."
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame(list(self.remarks), columns=["topic", "finding"]).set_index("topic")
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {"findings": self.to_frame()} | ({} if self.columns is None else {"columns": self.columns})
+        tables = {"findings": self.to_frame()} | ({} if self.columns is None else {"columns": self.columns})
+        return tables | ({"suggested_synonyms": self.synonyms} if len(self.synonyms) else {})
 
     def facts(self) -> dict[str, Any]:
         return {
@@ -90,42 +115,54 @@ class Check(Result):
             "n_rows": self.n_rows,
             "columns": self.columns,
             "findings": self.to_frame(),
+            "synonyms": self.synonyms,
         }
 
     def methods(self) -> str:
-        return (
+        used = (self.synonyms[USE] != UNDECIDED).sum()
+        return sentences(
             "Species were matched to tips by name, taking spaces as underscores and ignoring letter case "
-            "where that was unambiguous."
+            "where that was unambiguous.",
+            f"A table of synonyms matched {used:,} more." if used else "",
         )
 
 
-def check(tree: Any, traits: Any = None, *, individuals: bool = False, **options: Any) -> Check:
+def check(
+    tree: Any, traits: Any = None, *, individuals: bool = False, synonyms: Any = None, **options: Any
+) -> Check:
     """Describe a tree and a table, and list what will matter to an analysis of them.
 
     Args:
         tree: A tree, or the path of a file of one or many.
         traits: A DataFrame or Series indexed by species, or the path of a table.
         individuals: Allow a species to have several rows.
+        synonyms: Pairs of names that are one species, as for `apply_synonyms`.
         options: Those of `read_traits`, for a path.
 
-    Returns: A description of the `columns`, and the `remarks` on what will matter.
+    Returns: A description of the `columns`, the `remarks` on what will matter, and likely `synonyms`.
     Unsuitable: As a test of a model's fit: it looks at the inputs alone.
     Example:
         >>> cladence.check("tree.nwk", "traits.csv").matching.tree.n_tips
         90
     """
-    trees = read_trees(os.fspath(tree)) if isinstance(tree, str | os.PathLike) else iter([as_tree(tree)])
+    path = os.fspath(tree) if isinstance(tree, str | os.PathLike) else None
+    trees = iter([as_tree(tree)]) if path is None else read_trees(path)
     first = next(trees)
     tips = set(first.tip_names)
     differs = [set(other.tip_names) != tips for other in trees]
-    remarks = list(_tree_remarks(first))
+    remarks = list(_tree_remarks(first, path or ""))
     if numbers := (np.flatnonzero(differs) + 2).tolist():
         remarks.insert(
             0, ("trees", f"These trees do not have the same tips as the first: {listed(numbers)}.")
         )
     matching, columns = None, None
+    synonyms = None if synonyms is None else as_synonyms(synonyms)
     if isinstance(traits, str | os.PathLike):
-        traits = read_traits(os.fspath(traits), first, individuals=individuals, **options)
+        traits = read_traits(os.fspath(traits), first, individuals=individuals, synonyms=synonyms, **options)
+    elif synonyms is not None:
+        if traits is None:
+            raise InputError("Synonyms match a table to the tree, so give a table too.")
+        traits = apply_synonyms(first, traits, synonyms, individuals=individuals)
     if traits is not None:
         table = traits.to_frame() if isinstance(traits, pd.Series) else traits
         names_alone = table[[]] if isinstance(table, pd.DataFrame) else table
@@ -140,15 +177,31 @@ def check(tree: Any, traits: Any = None, *, individuals: bool = False, **options
         matching=matching,
         columns=columns,
         remarks=tuple(remarks),
+        synonyms=_draft(matching, {} if synonyms is None else synonyms.used, individuals),
     )
 
 
-def _tree_remarks(tree: Tree) -> Iterator[Remark]:
+def _draft(matching: Matching | None, used: dict[str, str], individuals: bool) -> pd.DataFrame:
+    """The pairs in use, those suggested, and the rest of whichever side has fewer names without a match."""
+    rows = [(name, tip, "yes", "given") for name, tip in used.items()]
+    if matching is not None:
+        names, tips = (matching.dropped.get(side, ()) for side in (NOT_IN_TREE, NOT_IN_TABLE))
+        found = suggest(names, tips + matching.tree.tip_names if individuals else tips)
+        rows += [(name, tip, UNDECIDED, reason) for name, tip, reason in found]
+        paired = {name for each in found for name in each[:2]}
+        alone = [(name, "") for name in names] if len(names) <= len(tips) else [("", tip) for tip in tips]
+        rows += [(*pair, UNDECIDED, NO_SUGGESTION) for pair in alone if paired.isdisjoint(pair)]
+    return pd.DataFrame(rows, columns=["table_name", "tree_name", USE, "reason"])
+
+
+def _tree_remarks(tree: Tree, path: str) -> Iterator[Remark]:
     if tree.n_children[0] > 2:
-        yield "root", UNROOTED.format(f"its root has {tree.n_children[0]:,} children")
+        yield "root", remedies.unrooted(f"its root has {tree.n_children[0]:,} children", path)
     if tree.root_edge:
         yield "root", f"The branch above the root, of length {tree.root_edge:g}, is not used."
-    if not tree.is_ultrametric:
+    if sentence := remedies.nearly_ultrametric(tree, path):
+        yield "depths", sentence
+    elif not tree.is_ultrametric:
         depths = tree.depths[tree.tips]
         sentence = (
             f"The tree is not ultrametric: tips lie from {depths.min():.6g} to {depths.max():.6g} from the "

@@ -61,6 +61,24 @@ def clade_sums(parent: Ints, values: Floats) -> Floats:
 
 
 @kernel
+def path_maxima(parent: Ints, values: Floats) -> Floats:
+    """For each node, the greatest of `values` from the root to it, both included."""
+    maxima = values.copy()
+    for node in range(1, len(parent)):
+        maxima[node] = max(maxima[node], maxima[parent[node]])
+    return maxima
+
+
+@kernel
+def clade_maxima(parent: Ints, values: Floats) -> Floats:
+    """For each node, the greatest of `values` over it and all its descendants."""
+    maxima = values.copy()
+    for node in range(len(parent) - 1, 0, -1):
+        maxima[parent[node]] = max(maxima[parent[node]], maxima[node])
+    return maxima
+
+
+@kernel
 def bypass(parent: Ints, lengths: Floats, kept: Bools) -> tuple[Ints, Floats]:
     """Each node's nearest kept ancestor (-1 if none), and the distance to it."""
     ancestor, distance = parent.copy(), lengths.copy()
