@@ -24,6 +24,7 @@ SHOWN_BY = {
     **dict.fromkeys(["sequences/", "io/alignments/"], ("tree",)),
     "cli/options.py": ["rates", "ridge", "shifts", "signal"],
     "pooling/wording.py": ["rates", "shifts"],
+    **dict.fromkeys(["tree/", "io/remedies.py", "studies/preparing.py"], ("prepare",)),
     "studies/checking.py": ["check"],
     "studies/rates.py": ["rates"],
     "models/markov.py": ["discrete", "simulate"],

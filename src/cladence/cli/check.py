@@ -4,6 +4,7 @@ import os
 from dataclasses import asdict
 from pathlib import Path
 
+from cladence.base.counts import counted
 from cladence.base.errors import InputError, note
 from cladence.cli.options import FIND_ALL, PRINT_ONLY, Output, TableOptions
 
@@ -31,13 +32,17 @@ def check(
     from cladence.io.output import csv_text, write_files
     from cladence.studies import checking
 
-    if suggest is not None and traits is None:
-        raise InputError("--suggest compares a table's names with the tree's, so give a table too.")
-    if suggest is not None and os.path.lexists(suggest):
-        raise InputError(f"{suggest} exists, and may hold your edits. Name a new file for --suggest.")
+    if suggest is not None:
+        if traits is None:
+            raise InputError("--suggest compares a table's names with the tree's, so give a table too.")
+        if os.path.lexists(suggest):
+            raise InputError(f"{suggest} exists, and may hold your edits. Name a new file for --suggest.")
+        if suggest.suffix.lower() in (".xlsx", ".xls", ".ods"):
+            raise InputError(f"Suggestions are CSV, so call the file {suggest.with_suffix('.csv')}.")
     require_writable(output, "dropped.csv findings.csv columns.csv")
     result = checking.check(tree, traits, **asdict(table))
     if suggest is not None:
         write_files(suggest.parent, {suggest.name: csv_text(result.synonyms)})
-        note(f"Saved {len(result.synonyms):,} rows in {suggest}. Write yes in the column use where right.")
+        rows = counted(len(result.synonyms), "row")
+        note(f"Saved {rows} in {suggest}. Write yes in the column use for each pair that is right.")
     deliver(result, output, [path for path in (tree, traits, table.synonyms) if path])

@@ -18,7 +18,8 @@ from cladence.data.diagnosis import (
     too_extreme,
 )
 from cladence.data.imputed import measured_only
-from cladence.data.names import TipFinder, locate, near_misses, no_common_names, refuse_repeats
+from cladence.data.names import MOST_MISSES, TipFinder, locate, no_common_names, refuse_repeats
+from cladence.data.suggestions import suggest
 from cladence.data.unreadable import Unreadable
 from cladence.tree import Tree
 from cladence.tree.foreign import as_tree
@@ -91,7 +92,7 @@ def match_quietly(
         raise no_common_names(names, tree)
     rows_of_tip = np.bincount(tips[located], minlength=tree.n_tips)
     if not individuals and np.count_nonzero(rows_of_tip) < len(names):
-        refuse_repeats(names, tips, tree)
+        refuse_repeats(names, tips, finder)
     missing = _lacks_value(measured_only(data))
     used = np.flatnonzero(located & ~missing)
     rows = np.full(tree.n_tips, -1)
@@ -182,15 +183,12 @@ def _dropped(
 
 
 def _suggestions(row_names: Sequence[str], tip_names: Sequence[str]) -> tuple[str, ...]:
-    pairs = [f"{tip} for {row}" for row, tip in near_misses(row_names, tip_names).items()]
-    return (
-        (
-            f"Did you mean {listed(pairs)}? Similar names are matched only through a table of synonyms "
-            "(--synonyms), which cladence check can draft (--suggest).",
-        )
-        if pairs
-        else ()
+    # A hint must cost little beside a fit; `check` looks further.
+    pairs = [f"{each.match} for {each.name}" for each in suggest(row_names, tip_names, MOST_MISSES)]
+    advice = (
+        "Similar names are not matched. Pair them in a table for --synonyms, which cladence check drafts."
     )
+    return (f"Did you mean {listed(pairs)}? {advice}",) if pairs else ()
 
 
 def match_trait(tree: Any, y: pd.Series, *, minimum: int = 3) -> tuple[Matching, Floats]:

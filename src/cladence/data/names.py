@@ -86,6 +86,8 @@ class NameFinder:
 class TipFinder(NameFinder):
     """Finds names among the tips of a tree; with `ignore_suffixes`, also where one side has a suffix."""
 
+    joining_advice = ""
+
     def __init__(self, tree: Tree, ignore_suffixes: bool = False) -> None:
         super().__init__(tree.tip_names)
         self.tree, self.ignore_suffixes = tree, ignore_suffixes
@@ -212,10 +214,10 @@ def no_such_column(name: str, headings: Sequence[str]) -> InputError:
 
 
 def refuse_repeats(
-    names: Sequence[str], tips: Ints, tree: Tree, place: Callable[[Ints], str] | None = None
+    names: Sequence[str], tips: Ints, finder: TipFinder, place: Callable[[Ints], str] | None = None
 ) -> None:
     """Refuse a tip that has two rows, however it is spelt; `place` says where some rows are."""
-    repeated = np.flatnonzero(np.bincount(tips[tips >= 0], minlength=tree.n_tips) > 1)
+    repeated = np.flatnonzero(np.bincount(tips[tips >= 0], minlength=finder.tree.n_tips) > 1)
     if not len(repeated):
         return
     groups = [np.flatnonzero(tips == one) for one in repeated[:MOST_REPEATS_SHOWN]]
@@ -225,9 +227,10 @@ def refuse_repeats(
         for rows in groups
     ]
     more = f" and {len(repeated) - len(shown):,} more" if len(repeated) > len(shown) else ""
+    joined = finder.joining_advice if any(len({names[row] for row in rows}) > 1 for rows in groups) else ""
     raise InputError(
-        f"These species occur more than once in the table: {listed(shown)}{more}. Keep one row for each "
-        "species or, if the rows are individuals, say so with the option individuals (--individuals); "
+        f"These species occur more than once in the table: {listed(shown)}{more}. {joined}Keep one row for "
+        "each species or, if the rows are individuals, say so with the option individuals (--individuals); "
         "in Python, species_means averages them. If the rows are different traits, name the columns with "
         "trait_column and value_column (--trait-column, --value-column)."
     )

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cladence.base.arrays import Ints
+from cladence.base.counts import counted, with_names
 from cladence.base.errors import InputError, listed
 from cladence.data.names import NameFinder, TipFinder, cased_alike, has_numbers
 from cladence.tree import Tree
@@ -64,7 +65,7 @@ class Synonyms:
         used = {name: known[min(found)] for name, found in loose.items()}
         self.used |= used
         renamed = [f"{name} as {match}" for name, match in used.items()]
-        said = [f"Matched {len(used):,} names through synonyms{': ' if used else ''}{listed(renamed)}."]
+        said = [with_names(f"Matched {counted(len(used), 'name')} through synonyms", renamed)]
         if held := {
             f"{names[row]} and {known[at]}": None
             for row, found in matches.items()
@@ -114,6 +115,8 @@ class Synonyms:
 
 class SynonymFinder(TipFinder):
     """Finds names among the tips of a tree, and then through synonyms."""
+
+    joining_advice = "If a synonym joins two that you mean to keep apart, remove it. "
 
     def __init__(self, tree: Tree, ignore_suffixes: bool, synonyms: Synonyms) -> None:
         super().__init__(tree, ignore_suffixes)

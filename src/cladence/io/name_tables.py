@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cladence.base.counts import counted
 from cladence.base.errors import InputError, listed, note
 from cladence.data.names import NameFinder, cased_alike
 from cladence.data.synonyms import Synonyms
@@ -26,9 +27,10 @@ MOST_TITLE_ROWS, MOST_COLUMNS = 20, 20
 _BLANK = {"", "NA", "N/A", "#N/A", "?", "-"}
 _REMARKS = re.compile(r"(reason|note|comment|remark|source|reference|author)s?|authority").fullmatch
 _NAMES = re.compile(
-    r"(?:[\W\d_]|species|tax(?:on|a)|name|synonym|tip|label|tree|table|data|trait|accepted|valid|current|old"
-    r"|new|original|correct|scientific|phylogeny|from|to|in|s(?![a-z])|[vx](?=\d))*+"
+    r"(?:[\W_]*+(?:species|tax(?:on|a)|name|synonym|tip|label|tree|table|data|trait|accepted|valid|current|old"
+    r"|new|original|correct|scientific|phylogeny|from|to|in)s?)++\W*"
 ).fullmatch
+_BINOMIAL = re.compile(r'"?[A-Z][a-z]+ [a-z-]+"?').fullmatch
 
 
 def as_synonyms(given: Any) -> Synonyms:
@@ -42,16 +44,16 @@ def name_pairs(given: Any) -> Pairs:
     If there is a column called "use", only the rows that say yes in it count.
     """
     if isinstance(given, str | os.PathLike):
-        return _pairs(_file_rows(Path(given)), str(given))
+        return _pairs(*_below_header(_file_rows(Path(given)), str(given)), str(given), may_be_pair=True)
     if isinstance(given, pd.DataFrame):
         table = given.reset_index() if given.index.name is not None else given
-        return _pairs(_text_rows(table.to_numpy(dtype=object)), "the table of names", list(map(str, table)))
+        return _pairs(_text_rows(table.to_numpy(dtype=object)), list(map(str, table)), "the table of names")
     pairs = list(given.items()) if isinstance(given, Mapping | pd.Series) else given
     if not isinstance(pairs, list | tuple) or not all(_is_pair(pair) for pair in pairs):
         raise InputError(
             "Give pairs of names as a file, a dict, a DataFrame of two columns or a list of pairs."
         )
-    return _pairs(_text_rows(pairs), "the pairs of names", ["old", "new"])
+    return _pairs(_text_rows(pairs), ["old", "new"], "the pairs of names")
 
 
 def _is_pair(pair: Any) -> bool:
@@ -93,19 +95,26 @@ def _split(text: str) -> Grid:
     """At the first separator that most lines have. Names hold spaces, and authors' names commas."""
     sample = re.sub(r'"[^"]*"', '""', first_lines(text))
     lines = [line.strip(" ") for line in sample.split("\n") if line.strip() and not line.startswith("#")]
-    shares = {mark: sum(mark in line for line in lines) / max(len(lines), 1) for mark in SEPARATORS}
-    usual = [mark for mark in SEPARATORS if shares[mark] > (0.5 if mark != "\t" else 0.25)]
-    marks = [mark for mark in SEPARATORS if shares[mark] and " " not in mark]
-    return Grid.from_text(text, next((mark for mark in usual if " " not in mark), [*marks, *usual, ","][0]))
+    counts = {mark: sum(mark in line for line in lines) for mark in SEPARATORS}
+    usual = [mark for mark in SEPARATORS if 2 * counts[mark] > len(lines)]
+    marks = [mark for mark in (*usual, *SEPARATORS) if counts[mark] and " " not in mark]
+    is_list = 2 * sum(bool(_BINOMIAL(line)) for line in lines) > len(lines)
+    return Grid.from_text(text, [*marks, *([] if is_list else usual), ","][0])
 
 
-def _pairs(rows: Rows, source: str, headings: list[str] | None = None) -> Pairs:
-    if headings is None:
-        rows, headings = _below_header(rows)
-    headings = cased_alike(headings)
-    first, second = _name_columns(rows, headings, source)
-    if USE in headings:
-        rows = _approved(rows, headings.index(USE), source)
+def _pairs(rows: Rows, headings: list[str], source: str, *, may_be_pair: bool = False) -> Pairs:
+    keys = cased_alike(headings)
+    first, second = _name_columns(rows, keys, source)
+    if USE in keys:
+        rows = _approved(rows, keys.index(USE), source)
+    elif (
+        may_be_pair
+        and headings[first]
+        and headings[second]
+        and not (_NAMES(keys[first]) and _NAMES(keys[second]))
+    ):
+        # To take a header for a pair does no harm, and the reverse would lose one.
+        rows = [("", headings), *rows]
     pairs = [(cells[first], cells[second]) for _, cells in rows]
     whole = [_BLANK.isdisjoint(pair) for pair in pairs]
     if lone := [place for (place, _), is_whole in zip(rows, whole, strict=True) if not is_whole]:
@@ -113,22 +122,28 @@ def _pairs(rows: Rows, source: str, headings: list[str] | None = None) -> Pairs:
     return [pair for pair, is_whole in zip(pairs, whole, strict=True) if is_whole]
 
 
-def _below_header(rows: Rows) -> tuple[Rows, list[str]]:
-    """The rows of data and the headings, which are blank if no row is known for a header."""
-    start, headings = 0, [""] * (len(rows[0][1]) if rows else 0)
-    for number, (_, cells) in enumerate(rows[:MOST_TITLE_ROWS]):
-        words = [word for word in cased_alike(cells) if word]
-        known = [word for word in words if _REMARKS(word) or (_NAMES(word) and re.search("[a-z]", word))]
-        if USE in words or (len(known) > 1 and len(words) > 1) or (len(words) > 2 and known):
-            start, headings = number + 1, cells
-            break
-        if len(words) > 1 and not words[0].startswith("#"):
-            break
+def _below_header(rows: Rows, source: str) -> tuple[Rows, list[str]]:
+    """The rows of data and the headings, which are blank if the file has none."""
+    start = _header_end([list(filter(None, cased_alike(cells))) for _, cells in rows[:MOST_TITLE_ROWS]])
+    if start > 1:
+        note(f"Skipped the text above {rows[start - 1][0]} of {source}.")
+    headings = rows[start - 1][1] if start else [""] * (len(rows[0][1]) if rows else 0)
     rows = [row for row in rows[start:] if not row[1][0].startswith("#")]
     # R's write.table gives row names no heading.
     if start and not headings[-1] and rows and all(cells[0].isdecimal() and cells[-1] for _, cells in rows):
-        headings = ["", *headings[:-1]] if sum(map(bool, headings)) > 1 and headings[0] else headings
+        headings = ["", *headings[:-1]]
     return rows, headings
+
+
+def _header_end(opening: list[list[str]]) -> int:
+    """How many rows are titles and a header: the row with "use", or else the first with two cells."""
+    for number, words in enumerate(opening, 1):
+        if USE in words:
+            return number
+    for number, words in enumerate(opening, 1):
+        if len(words) > 1 and (all(map(_NAMES, words)) or not words[0].startswith("#")):
+            return number if not any(map(str.isdecimal, words)) else 0
+    return 0
 
 
 def _name_columns(rows: Rows, headings: list[str], source: str) -> list[int]:
@@ -141,7 +156,7 @@ def _name_columns(rows: Rows, headings: list[str], source: str) -> list[int]:
         del columns[0]
     if len(columns) == 2:
         return columns
-    place, cells = max(rows, key=lambda row: sum(map(bool, row[1])), default=("it", []))
+    place, cells = max(rows or [("its first row", headings)], key=lambda row: sum(map(bool, row[1])))
     shown = listed(list(filter(None, cells)), 6) or "none"
     raise InputError(
         f"{source} must have two columns of names, but {place} has {shown}. "
@@ -155,7 +170,9 @@ def _approved(rows: Rows, column: int, source: str) -> Rows:
         if answer not in YES | NO | {"", "na", UNDECIDED}:
             raise InputError(f"The column {USE} must say yes or no, but {place} of {source} has {answer}.")
     if undecided := sum(answer not in YES | NO for answer in answers):
-        note(f"Left out {undecided:,} rows of {source} that say neither yes nor no in the column {USE}.")
+        note(
+            f"Left out {counted(undecided, 'row')} of {source}, with neither yes nor no in the column {USE}."
+        )
     return [row for row, answer in zip(rows, answers, strict=True) if answer in YES]
 
 
@@ -163,10 +180,10 @@ def name_list(path: str | Path, finder: NameFinder) -> list[str]:
     """The names in a list or a table: those of the column, or the only row, in which `finder` knows most."""
     content = read_table_file(path, finder)
     grids = content.values() if isinstance(content, dict) else _splits(content)
-    counted = ((finder.locate(names), names) for grid in grids for names in _lists(grid))
-    found, names = max(counted, key=lambda each: np.count_nonzero(each[0] >= 0), default=(np.empty(0), []))
+    located = ((finder.locate(names), names) for grid in grids for names in _lists(grid))
+    found, names = max(located, key=lambda each: np.count_nonzero(each[0] >= 0), default=(np.empty(0), []))
     if not (found >= 0).any():
-        raise InputError(f"{path} names no tip of the tree, which has {listed(finder.known, 3)}.")
+        raise InputError(f"{path} names no tip of the tree, which has {listed(finder.known[:3])} and so on.")
     return names[1:] if found[0] < 0 and _NAMES(names[0].casefold()) else names
 
 

@@ -1,13 +1,13 @@
 """The steps that prepare one tree, in their order, each with a sentence on what it did."""
 
-import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from cladence.base.arrays import Bools, Names
+from cladence.base.arrays import Bools, Floats, Names
+from cladence.base.counts import counted, with_names
 from cladence.base.errors import InputError, listed
 from cladence.data.selection import Selector, renamed, spelt_alike
 from cladence.data.synonyms import Synonyms
@@ -15,11 +15,14 @@ from cladence.io import remedies
 from cladence.io.name_tables import Pairs, name_list
 from cladence.tree import Tree
 from cladence.tree.keys import numbered_where_taken
-from cladence.tree.lengths import without_negatives
+from cladence.tree.lengths import without_negatives, without_rounding
 from cladence.tree.rooting import is_support, root_on_outgroup
 from cladence.tree.species import choose_tips, with_tip_names, without_suffixes
 
 KEPT, DROPPED = "kept", "dropped"
+WHICH = {"extract": " outside the clade", "keep": " not among those to keep", "drop": ""}
+# Depths this close, as a share of the height, differ only by floating-point arithmetic.
+EXACT = 1e-13
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,10 +65,12 @@ class Edits:
         self._select()
         self._choose()
         self._finish_names()
-        self._set_lengths()
+        self._set_lengths(unchecked.lengths)
         clades = set(unchecked.labels[~unchecked.is_tip]).difference(self.tree.labels, [""])
         if lost := sorted(label for label in clades if not is_support(label)):
-            self._say("labels", f"The tree no longer has {len(lost):,} labelled nodes: {listed(lost)}.")
+            self._say(
+                "labels", f"The tree no longer has {counted(len(lost), 'labelled node')}: {listed(lost)}."
+            )
 
     def _say(self, step: str, *sentences: str) -> None:
         self.steps += [(step, sentence) for sentence in sentences if sentence]
@@ -142,12 +147,7 @@ class Edits:
                 gone = kept & (found if step == "drop" else ~found)
                 kept &= ~gone
                 labels = sorted(self._labels()[gone].tolist())
-                which = {"extract": " outside the clade", "keep": " not among those to keep", "drop": ""}[
-                    step
-                ]
-                self._say(
-                    step, f"Dropped {len(labels):,} tips{which}{': ' if labels else ''}{listed(labels)}."
-                )
+                self._say(step, with_names(f"Dropped {counted(len(labels), 'tip')}{WHICH[step]}", labels))
         if np.count_nonzero(kept) < min(2, len(kept)):
             raise InputError(f"Too few tips would be left: {listed(self._labels()[kept]) or 'none'}.")
         self._keep(kept, DROPPED)
@@ -194,27 +194,30 @@ class Edits:
         ]
         self.tree = with_tip_names(self.tree, names)
 
-    def _set_lengths(self) -> None:
+    def _set_lengths(self, written: Floats) -> None:
         before = self.tree
         if self.plan.grafen:
             self.tree = before.with_grafen_lengths()
             replaced = "" if self._missing.all() else " in place of its own"
             self._say("lengths", f"Gave the tree Grafen's lengths{replaced}. They are not times.")
         elif self.plan.ultrametric:
-            self.tree = before.made_ultrametric()
-            gap, moved = np.ptp(before.depths[before.tips]), np.abs(self.tree.lengths - before.lengths).max()
+            gap = np.ptp(before.depths[before.tips])
+            if gap <= EXACT * before.height:
+                self._say("rounding", "The tree was ultrametric already.")
+                return
+            self.tree = without_rounding(before, None if np.array_equal(written, before.lengths) else written)
             self._say(
                 "rounding",
                 f"Made the tree ultrametric. Its tips differed in depth by {gap:.2g}, and no branch changed "
-                f"by more than {moved:.2g}.",
+                f"by more than {np.abs(self.tree.lengths - before.lengths).max():.2g}.",
             )
 
 
 def _changes(verb: str, old: Sequence[str], new: Sequence[str]) -> str:
-    changed = {before: after for before, after in zip(old, new, strict=True) if before != after}
-    shown = [f"{name} to {changed[name]}" for name in heapq.nsmallest(3, changed)]
-    more = f" and {len(changed) - 3:,} more" if len(changed) > 3 else ""
-    return f"{verb} {len(changed):,} names{': ' if changed else ''}{listed(shown)}{more}."
+    changed = sorted(
+        {f"{before} to {after}" for before, after in zip(old, new, strict=True) if before != after}
+    )
+    return with_names(f"{verb} {counted(len(changed), 'name')}", changed, 3)
 
 
 def _unknown(what: str, names: Sequence[str]) -> str:
@@ -226,7 +229,7 @@ def _zeroed(tree: Tree, negative: Bools) -> str:
         return "No length was negative."
     worst = int(tree.lengths.argmin())
     return (
-        f"Made {np.count_nonzero(negative):,} negative lengths zero; the largest was "
+        f"Made {counted(int(negative.sum()), 'negative length')} zero; the largest was "
         f"{tree.lengths[worst]:.3g}, on the branch to {tree.keys[worst]}."
         + (
             " The branches below were shortened, so the tree stays ultrametric."

@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from cladence import limits
+from cladence.base.counts import counted
 from cladence.base.errors import InputError, listed
 from cladence.figures import Figure
 from cladence.inference.result import Result
@@ -207,7 +208,7 @@ def _from_file(given: Any, plan: Plan, burnin: float, thin: int) -> Iterator[Edi
         if clock_rate(statement, start) != 1:
             edits.steps.insert(0, ("clock", CLOCK_RATE_NOTE))
         if lost := unread(statement):
-            edits.steps.append(("annotations", f"These are not carried over: {listed(lost, 30)}."))
+            edits.steps.append(("annotations", f"The annotations are not carried over: {listed(lost, 30)}."))
         yield number, edits, not sign_of_no_root(tree, statement, start)
 
 
@@ -225,7 +226,7 @@ def _from_memory(given: Any, plan: Plan, burnin: float, thin: int) -> Iterator[E
 
 def _sampling(skipped: int, thin: int) -> str:
     share = f"one in {thin:,}" if thin > 1 else "all"
-    return f"Skipped the first {skipped:,} trees, and took {share} of the rest."
+    return f"Skipped {counted(skipped, 'tree')} at the start, and took {share} of the rest."
 
 
 def _gathered(plan: Plan, edited: Iterator[Edited]) -> Prepared:

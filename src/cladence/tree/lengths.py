@@ -45,9 +45,9 @@ def large_negatives(tree: Nodes) -> str:
     )
 
 
-def without_rounding(tree: AnyTree) -> AnyTree:
+def without_rounding(tree: AnyTree, written: Floats | None = None) -> AnyTree:
     """Each node's age becomes its mean distance to its tips, or a descendant's age if that is greater."""
-    if not is_rounded(tree):
+    if not is_rounded(tree, written):
         depths, names = tree.depths[tree.tips], tree.labels[tree.tips]
         raise InputError(
             f"The tree is further from ultrametric than rounding can explain: {names[depths.argmin()]} lies "
@@ -60,13 +60,17 @@ def without_rounding(tree: AnyTree) -> AnyTree:
     return tree.with_lengths(np.r_[tree.root_edge, _from_ages(tree, ages)[1:]])
 
 
-def is_rounded(tree: Nodes) -> bool:
-    """Whether the tree is ultrametric, or could have been before its lengths were cut to their digits."""
+def is_rounded(tree: Nodes, written: Floats | None = None) -> bool:
+    """Whether the tree is ultrametric, or could have been before its lengths were cut to their digits.
+
+    Pruning and rooting hide those digits, so then give the lengths as they were `written`.
+    """
     if tree.is_ultrametric:
         return True
     if np.ptp(tree.depths[tree.tips]) > SMALL * tree.height:
         return False
-    slack = walks.path_sums(tree.parent, ROUNDING * _last_digits(tree.lengths))
+    units = _last_digits(tree.lengths) if written is None else _last_digits(np.abs(written)).max()
+    slack = walks.path_sums(tree.parent, np.full(tree.n_nodes, ROUNDING) * units)
     # Each tip allows a range of ages for each of its ancestors, and a node's ranges must overlap.
     oldest, youngest = (
         walks.clade_maxima(tree.parent, np.where(tree.is_tip, sign * tree.depths - slack, -np.inf))

@@ -82,10 +82,11 @@ def choose_tips(tree: Nodes, species: Sequence[str]) -> Chosen:
     ranked = ranked[np.argsort(-group_size[ranked], kind="stable")]
     chosen = np.sort(ranked[np.unique(codes[ranked], return_index=True)[1]])
     kept[chosen], scattered = True, group_size < counts
-    said = [f"Kept one tip of each of {len(chosen):,} species: {listed(tree.labels[tree.tips[chosen]])}."]
+    labels = sorted(tree.labels[tree.tips[chosen]])
+    said = [f"Kept one tip for {len(chosen):,} species with several: {listed(labels)}."]
     if names := [species[tip] for tip in chosen[scattered[chosen]].tolist()]:
         said.append(
             f"The tips of {len(names):,} species were not monophyletic, so the choice decides where they "
-            f"stand: {listed(names)}."
+            f"stand: {listed(sorted(names))}."
         )
     return Chosen(kept, scattered, said)
