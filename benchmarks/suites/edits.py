@@ -1,6 +1,11 @@
-"""Rooting, pruning and mending trees, against ape and phytools; and matching through synonyms."""
+"""Rooting, pruning and mending trees, against ape and phytools; and matching through synonyms.
 
+All times are processor times.
+"""
+
+import os
 import tempfile
+import time
 import warnings
 from pathlib import Path
 
@@ -8,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import cladence
-from benchmarks.support import CLADENCE, best_time, once, process, r_has, r_time, row
+from benchmarks.support import CLADENCE, process, r_has, r_time, row
 from cladence.data.suggestions import suggest
 
 SIZES = 1000, 10_000, 100_000, 1_000_000
@@ -35,6 +40,20 @@ def rows():
         yield from _synonyms(cladence.simulate_tree("random", n_tips, seed=1))
 
 
+def _seconds(call, repeats=1):
+    """The least time that a call takes, with that of any programs that it runs."""
+
+    def used():
+        return time.process_time() + sum(os.times()[2:4])
+
+    times = []
+    for _ in range(repeats):
+        start = used()
+        call()
+        times.append(used() - start)
+    return min(times)
+
+
 def _edits(tree):
     half, species = tree.tip_names[::2], {name: f"s{n // 2}" for n, name in enumerate(tree.tip_names)}
     jobs = {
@@ -50,7 +69,7 @@ def _edits(tree):
         def call(edit=edit):
             return edit(cladence.Tree.unchecked(tree.parent, tree.lengths.copy(), tree.labels))
 
-        seconds = once(call) if tree.n_tips == SIZES[-1] else best_time(call, budget=0.2)
+        seconds = _seconds(call, 2 if tree.n_tips == SIZES[-1] else 5)
         package, peer, most = PEERS.get(job, ("", "", 0))
         if tree.n_tips > most:
             yield row(job, tree.n_tips, seconds)
@@ -65,10 +84,11 @@ def _command(tree):
     with tempfile.TemporaryDirectory() as folder:
         cladence.write_tree(tree, Path(folder, "tree.nwk"))
         options = "prepare tree.nwk --outgroup t1 --drop t1 --grafen --out out --no-figures"
-        seconds, megabytes = process([*CLADENCE, *options.split()], folder)
+        runs = []
+        seconds = _seconds(lambda: runs.append(process([*CLADENCE, *options.split()], folder)))
         timed = tree.n_tips <= 100_000 and r_has("ape")
-        peer = process(["Rscript", "-e", R_JOB], folder)[0] if timed else np.nan
-    return row("cladence prepare", tree.n_tips, seconds, "Rscript with ape" * timed, peer, peak_mb=megabytes)
+        peer = _seconds(lambda: process(["Rscript", "-e", R_JOB], folder)) if timed else np.nan
+    return row("cladence prepare", tree.n_tips, seconds, "Rscript with ape" * timed, peer, peak_mb=runs[0][1])
 
 
 def _synonyms(tree):
@@ -78,5 +98,5 @@ def _synonyms(tree):
     old, new = ([f"{mark}{words[n // 10]}_{word}" for n, word in enumerate(words)] for mark in ("Para", "Z"))
     tree, pairs = tree.rename(dict(zip(tree.tip_names, new, strict=True))), list(zip(old, new, strict=True))
     values = pd.Series(1.0, old)
-    yield row("apply_synonyms", tree.n_tips, once(lambda: cladence.apply_synonyms(tree, values, pairs)))
-    yield row("suggest synonyms", tree.n_tips, once(lambda: suggest(old, new)))
+    yield row("apply_synonyms", tree.n_tips, _seconds(lambda: cladence.apply_synonyms(tree, values, pairs)))
+    yield row("suggest synonyms", tree.n_tips, _seconds(lambda: suggest(old, new)))

@@ -173,6 +173,8 @@ def test_negative_lengths():
     assert plain.to_newick() == "((a:1.0,b:2.0):0.0,c:5.0):7.0;"
     dated = newick("((((a:9,b:9):1.05,c:10.05):-0.02,d:10.03):-0.03,e:10);", zero_negative=True)
     np.testing.assert_allclose(dated.depths, [0, 0, 0, 1, 10, 10, 10, 10, 10])
+    below_the_tips = newick("((a:-0.01,b:-0.01):10.01,c:10);", zero_negative=True)
+    np.testing.assert_allclose(below_the_tips.lengths, [0, 10, 0, 0, 10])
     with pytest.raises(InputError, match=r"more than 1% .* a\+b \(-0.5\)"):
         newick("((a:1,b:2):-0.5,c:5);", zero_negative=True)
 

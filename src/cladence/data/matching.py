@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,14 @@ from cladence.data.diagnosis import (
     too_extreme,
 )
 from cladence.data.imputed import measured_only
-from cladence.data.names import MOST_MISSES, TipFinder, locate, no_common_names, refuse_repeats
+from cladence.data.names import (
+    MOST_CANDIDATES,
+    MOST_MISSES,
+    TipFinder,
+    locate,
+    no_common_names,
+    refuse_repeats,
+)
 from cladence.data.suggestions import suggest
 from cladence.data.unreadable import Unreadable
 from cladence.tree import Tree
@@ -102,7 +110,7 @@ def match_quietly(
     if len(used) == len(names) and kept.all():
         return Matching(tree, rows, {}, tips, remarks)
     dropped = _dropped(tree, names, ~located, rows_of_tip == 0, ~kept)
-    remarks += _suggestions(dropped.get(NOT_IN_TREE, ()), dropped.get(NOT_IN_TABLE, ()))
+    remarks += _suggestions(dropped)
     if len(spare := np.flatnonzero(located & missing & kept[tips])):
         species = listed(dict.fromkeys(names[row] for row in spare))
         remarks += (f"Dropped {len(spare):,} individuals {NO_VALUE}, of {species}.",)
@@ -182,12 +190,17 @@ def _dropped(
     return {reason: species for reason, species in reasons.items() if species}
 
 
-def _suggestions(row_names: Sequence[str], tip_names: Sequence[str]) -> tuple[str, ...]:
-    # A hint must cost little beside a fit; `check` looks further.
-    pairs = [f"{each.match} for {each.name}" for each in suggest(row_names, tip_names, MOST_MISSES)]
-    advice = (
-        "Similar names are not matched. Pair them in a table for --synonyms, which cladence check drafts."
-    )
+def _suggestions(dropped: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
+    sides = (frozenset(dropped.get(side, ())[:MOST_CANDIDATES]) for side in (NOT_IN_TREE, NOT_IN_TABLE))
+    return _hint(*sides) if NOT_IN_TREE in dropped else ()
+
+
+@lru_cache(maxsize=1)
+def _hint(row_names: frozenset[str], tip_names: frozenset[str]) -> tuple[str, ...]:
+    """Each tree of a sample leaves the same names over. A hint must cost little; `check` looks further."""
+    found = suggest(sorted(row_names), sorted(tip_names), MOST_MISSES)
+    pairs = [f"{each.match} for {each.name}" for each in found]
+    advice = "Similar names are not matched. Pair them in a table for --synonyms; cladence check drafts one."
     return (f"Did you mean {listed(pairs)}? {advice}",) if pairs else ()
 
 

@@ -24,6 +24,8 @@ class Selector:
 
     @cached_property
     def finder(self) -> NameFinder:
+        if self.species == self.tree.tip_names and not self._clades:
+            return NameFinder(self.species)
         return NameFinder(list(dict.fromkeys([*self.species, *self.tree.tip_names, *self._clades])))
 
     @cached_property

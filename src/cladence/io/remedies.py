@@ -52,6 +52,6 @@ def nearly_ultrametric(tree: Tree, path: str) -> str:
     if tree.is_ultrametric or not is_rounded(tree):
         return ""
     return (
-        f"The tree is nearly ultrametric: its tips differ in depth by {np.ptp(tree.depths[tree.tips]):.2g}, "
-        f"which rounding can explain. If they are all living species, run: {command(path, '--ultrametric')}"
+        "The tree is nearly ultrametric: its tips differ in depth by no more than rounding can explain. "
+        f"If they are all living species, run: {command(path, '--ultrametric')}"
     )

@@ -1,7 +1,8 @@
 """The steps that prepare one tree, in their order, each with a sentence on what it did."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -58,6 +59,7 @@ class Edits:
         self.steps: list[tuple[str, str]] = []
         self.tips: list[tuple[str, str, str]] = []
         self._missing = np.isnan(unchecked.lengths[1:])
+        self._new_names: dict[str, str] = {}
         self._chosen: dict[str, str] = {}
         self._name()
         self._mend()
@@ -87,22 +89,17 @@ class Edits:
         if plan.rename is not None:
             before, (names, unknown) = names, renamed(labels, names, plan.rename)
             self._say("rename", _changes("Renamed", before, names), _unknown("old names", unknown))
-        self._species = dict(
-            zip(labels, labels if names is labels else spelt_alike(labels, names), strict=True)
-        )
-        if len(self._species) < len(labels) and "" not in self._species:
+        if names is not labels:
+            self._new_names = dict(zip(labels, spelt_alike(labels, names), strict=True))
+        if plan.one_per_species and len(self._new_names) < len(labels) and "" not in labels:
             self._number_repeats()
 
     def _number_repeats(self) -> None:
         """Tips with one label are numbered by their lengths, so that the file's order does not matter."""
         tree, labels = self.tree, self.tree.labels.copy()
-        if not self.plan.one_per_species:
-            return
         tips = tree.tips[np.argsort(tree.lengths[tree.tips], kind="stable")]
         labels[tips] = numbered_where_taken(labels[tips].tolist(), set(), "#")
-        self._species = {
-            new: self._species[old] for new, old in zip(labels[tips], tree.labels[tips], strict=True)
-        }
+        self._new_names = dict(zip(labels[tips], self._species(tree.labels[tips]), strict=True))
         self.tree = Tree.unchecked(tree.parent, np.r_[tree.root_edge, tree.lengths[1:]], labels)
 
     def _mend(self) -> None:
@@ -154,7 +151,7 @@ class Edits:
 
     def _find(self, step: str, names: Sequence[str | Path]) -> Bools:
         """A name that is typed must be found. A file may well list species that the tree lacks."""
-        selector = Selector(self.tree, self._tip_species(), self.plan.synonyms)
+        selector = Selector(self.tree, self._species(self.tree.tip_names), self.plan.synonyms)
         marked = selector.typed([name for name in names if isinstance(name, str)])
         for path in (name for name in names if isinstance(name, Path)):
             if path not in self.plan.lists:
@@ -165,28 +162,32 @@ class Edits:
         self._say(step, *dict.fromkeys(selector.remarks))
         return selector.clade(marked) if step == "extract" else marked
 
-    def _tip_species(self) -> list[str]:
-        return list(map(self._species.__getitem__, self.tree.tip_names))
+    def _species(self, labels: Iterable[str]) -> Sequence[str]:
+        return [self._new_names[label] for label in labels] if self._new_names else tuple(labels)
 
     def _keep(self, kept: Bools, fate: str) -> None:
-        self.tips += [(label, self._species[label], fate) for label in self._labels()[~kept].tolist()]
+        gone = self._labels()[~kept]
+        self.tips += zip(gone, self._species(gone), repeat(fate))
         self.tree = self.tree.keep_tips(kept)
 
     def _choose(self) -> None:
         if not self.plan.one_per_species:
             return
-        chosen, labels = choose_tips(self.tree, self._tip_species()), self._labels()
+        labels, species = self._labels(), self._species(self.tree.tip_names)
+        chosen = choose_tips(self.tree, species)
         self._say("one per species", *chosen.sentences or ["Each species had one tip already."])
-        several = set(map(self._species.__getitem__, labels[~chosen.kept].tolist()))
+        several = set(self._species(labels[~chosen.kept]))
         self._chosen = {
             label: f"{KEPT} for its species{', which is not monophyletic' * scattered}"
-            for label, scattered in zip(labels.tolist(), chosen.scattered.tolist(), strict=True)
-            if self._species[label] in several
+            for label, name, scattered in zip(labels, species, chosen.scattered.tolist(), strict=True)
+            if name in several
         }
         self._keep(chosen.kept, f"{DROPPED} for another of its species")
 
     def _finish_names(self) -> None:
-        names = self._tip_species()
+        if not self._new_names:
+            return
+        names = self._species(self.tree.tip_names)
         self.tips += [
             (label, name, self._chosen.get(label, KEPT))
             for label, name in zip(self.tree.tip_names, names, strict=True)
@@ -232,7 +233,7 @@ def _zeroed(tree: Tree, negative: Bools) -> str:
         f"Made {counted(int(negative.sum()), 'negative length')} zero; the largest was "
         f"{tree.lengths[worst]:.3g}, on the branch to {tree.keys[worst]}."
         + (
-            " The branches below were shortened, so the tree stays ultrametric."
+            " Neighbouring branches made up for it, so the tree stays ultrametric."
             if tree.is_ultrametric
             else ""
         )

@@ -83,6 +83,9 @@ class Prepared(Result):
         plan = self.plan
         done = {
             "Small negative branch lengths were set to zero.": plan.zero_negative,
+            "Tips were given the names of their species.": (
+                plan.strip_suffixes or plan.suffix or plan.rename
+            ),
             "The root was placed on the branch to the outgroup.": plan.outgroup,
             "The root was placed at the midpoint of the longest path between tips.": plan.midpoint,
             "Tips that were not wanted were pruned, summing the lengths through nodes left with one child.": (

@@ -28,7 +28,10 @@ def without_negatives(tree: AnyTree) -> AnyTree:
     lengths = tree.lengths
     if tree.is_ultrametric:
         # A node that is older than its parent, as in a summary of dated trees, takes its parent's age.
-        lengths = lengths - (walks.path_maxima(tree.parent, tree.depths) - tree.depths)[tree.parent]
+        # One that is younger than its tips takes theirs.
+        depths = np.minimum(walks.path_maxima(tree.parent, tree.depths), tree.depths[tree.tips].max())
+        shift = depths - tree.depths
+        lengths = np.where(lengths < 0, 0, lengths + shift - shift[tree.parent])
     return tree.with_lengths(np.r_[tree.root_edge, np.maximum(lengths[1:], 0)])
 
 
