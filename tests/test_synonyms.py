@@ -15,6 +15,7 @@ from cladence.io.name_tables import name_pairs
 from cladence.io.text import file_digest
 from cladence.pooling.pool import Pool
 from tests.io.support import BASE_TRAITS, BASE_TREE, INPUTS, notes
+from tests.io.test_tables import workbook
 
 TREE = Tree.from_newick("((a:1,b:1):1,c:2);")
 PAIRS = [("Bos old", "Bos taurus"), ("Ovis aries", "Ovis musimon")]
@@ -111,6 +112,12 @@ SAVINGS = [
 @pytest.mark.parametrize("content", SAVINGS, ids=range(len(SAVINGS)))
 def test_files_as_people_save_them(content):
     assert name_pairs(saved(content)) == PAIRS
+
+
+def test_a_workbook():
+    assert name_pairs(saved(workbook({"Notes": [["x", "y"]], "Synonyms": PAIRS}))) == PAIRS
+    with pytest.raises(InputError, match="It has a, b"):
+        name_pairs(saved(workbook({"a": PAIRS, "b": PAIRS})))
 
 
 def test_pairs_in_memory():

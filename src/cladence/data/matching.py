@@ -27,7 +27,7 @@ from cladence.data.names import (
     no_common_names,
     refuse_repeats,
 )
-from cladence.data.suggestions import suggest
+from cladence.data.suggestions import GENUS, suggest
 from cladence.data.unreadable import Unreadable
 from cladence.tree import Tree
 from cladence.tree.foreign import as_tree
@@ -199,9 +199,11 @@ def _suggestions(dropped: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
 def _hint(row_names: frozenset[str], tip_names: frozenset[str]) -> tuple[str, ...]:
     """Each tree of a sample leaves the same names over. A hint must cost little; `check` looks further."""
     found = suggest(sorted(row_names), sorted(tip_names), MOST_MISSES)
-    pairs = [f"{each.match} for {each.name}" for each in found]
+    # Unrelated species share an epithet too often for that to be offered without its reason.
+    pairs = [f"{each.match} for {each.name}" for each in found if not each.reason.startswith(GENUS)]
+    hint = f"Did you mean {listed(pairs)}?" if pairs else "Some of these names differ only in the genus."
     advice = "Similar names are not matched. Pair them in a table for --synonyms; cladence check drafts one."
-    return (f"Did you mean {listed(pairs)}? {advice}",) if pairs else ()
+    return (f"{hint} {advice}",) if found else ()
 
 
 def match_trait(tree: Any, y: pd.Series, *, minimum: int = 3) -> tuple[Matching, Floats]:

@@ -227,7 +227,11 @@ def refuse_repeats(
         for rows in groups
     ]
     more = f" and {len(repeated) - len(shown):,} more" if len(repeated) > len(shown) else ""
-    joined = finder.joining_advice if any(len({names[row] for row in rows}) > 1 for rows in groups) else ""
+    joined = (
+        finder.joining_advice
+        if any(len({names[row] for row in rows.tolist()}) > 1 for rows in groups)
+        else ""
+    )
     raise InputError(
         f"These species occur more than once in the table: {listed(shown)}{more}. {joined}Keep one row for "
         "each species or, if the rows are individuals, say so with the option individuals (--individuals); "
