@@ -100,7 +100,7 @@ def match_quietly(
         raise no_common_names(names, tree)
     rows_of_tip = np.bincount(tips[located], minlength=tree.n_tips)
     if not individuals and np.count_nonzero(rows_of_tip) < len(names):
-        refuse_repeats(names, tips, finder)
+        refuse_repeats(names, tips, tree)
     missing = _lacks_value(measured_only(data))
     used = np.flatnonzero(located & ~missing)
     rows = np.full(tree.n_tips, -1)

@@ -86,8 +86,6 @@ class NameFinder:
 class TipFinder(NameFinder):
     """Finds names among the tips of a tree; with `ignore_suffixes`, also where one side has a suffix."""
 
-    joining_advice = ""
-
     def __init__(self, tree: Tree, ignore_suffixes: bool = False) -> None:
         super().__init__(tree.tip_names)
         self.tree, self.ignore_suffixes = tree, ignore_suffixes
@@ -214,10 +212,15 @@ def no_such_column(name: str, headings: Sequence[str]) -> InputError:
 
 
 def refuse_repeats(
-    names: Sequence[str], tips: Ints, finder: TipFinder, place: Callable[[Ints], str] | None = None
+    names: Sequence[str],
+    tips: Ints,
+    tree: Tree,
+    place: Callable[[Ints], str] | None = None,
+    *,
+    synonyms: bool = False,
 ) -> None:
     """Refuse a tip that has two rows, however it is spelt; `place` says where some rows are."""
-    repeated = np.flatnonzero(np.bincount(tips[tips >= 0], minlength=finder.tree.n_tips) > 1)
+    repeated = np.flatnonzero(np.bincount(tips[tips >= 0], minlength=tree.n_tips) > 1)
     if not len(repeated):
         return
     groups = [np.flatnonzero(tips == one) for one in repeated[:MOST_REPEATS_SHOWN]]
@@ -227,11 +230,7 @@ def refuse_repeats(
         for rows in groups
     ]
     more = f" and {len(repeated) - len(shown):,} more" if len(repeated) > len(shown) else ""
-    joined = (
-        finder.joining_advice
-        if any(len({names[row] for row in rows.tolist()}) > 1 for rows in groups)
-        else ""
-    )
+    joined = "If a synonym joins two that you mean to keep apart, remove it. " if synonyms else ""
     raise InputError(
         f"These species occur more than once in the table: {listed(shown)}{more}. {joined}Keep one row for "
         "each species or, if the rows are individuals, say so with the option individuals (--individuals); "

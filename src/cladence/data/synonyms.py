@@ -116,8 +116,6 @@ class Synonyms:
 class SynonymFinder(TipFinder):
     """Finds names among the tips of a tree, and then through synonyms."""
 
-    joining_advice = "If a synonym joins two that you mean to keep apart, remove it. "
-
     def __init__(self, tree: Tree, ignore_suffixes: bool, synonyms: Synonyms) -> None:
         super().__init__(tree, ignore_suffixes)
         self.synonyms, self._plain = synonyms, TipFinder(tree, ignore_suffixes)

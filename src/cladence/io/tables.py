@@ -117,7 +117,7 @@ def apply_synonyms(tree: Any, traits: Traits, synonyms: Any, *, individuals: boo
     tips = finder.locate(names)
     note(*finder.remarks(names, tips))
     if not individuals:
-        refuse_repeats(names, tips, finder)
+        refuse_repeats(names, tips, finder.tree, synonyms=True)
     return traits.set_axis(pd.Index(finder.respelt(names, tips), name=traits.index.name))
 
 
@@ -128,7 +128,11 @@ def _spellings(given: Collection[str | float]) -> set[str]:
 def _refuse_repeated_species(grid: Grid, layout: Layout, body: Body, finder: TipFinder) -> None:
     names = layout.names if len(body.rows) == len(layout.rows) else [layout.names[row] for row in body.rows]
     refuse_repeats(
-        names, layout.tips[body.rows], finder, lambda rows: grid.place(layout.rows[body.rows[rows]])
+        names,
+        layout.tips[body.rows],
+        finder.tree,
+        lambda rows: grid.place(layout.rows[body.rows[rows]]),
+        synonyms=isinstance(finder, SynonymFinder),
     )
 
 
