@@ -140,7 +140,7 @@ def test_a_first_row_of_data_is_not_taken_for_a_header():
         (PLAIN + "Mus L., 1758,Mus musculus\n", "line 3 has Mus L., 1758, Mus musculus"),
         ("x,a,?,similar spelling\ny,b,?,another genus\n", "must have two columns"),
         ("old,new,checked\nx,a,\n", "must have two columns"),
-        ("old,new,use\nx,a,perhaps\n", "line 2 of synonyms.csv has perhaps"),
+        ("old,new,use\nx,a,x\n", "line 2 of synonyms.csv has x"),
         ("((a:1,b:1):1,c:2);", "holds a tree"),
         ((INPUTS / "traits/plain.xlsx").read_bytes(), "but row 2 has"),
     ],

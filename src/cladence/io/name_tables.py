@@ -22,7 +22,7 @@ Pairs = list[tuple[str, str]]
 Rows = list[tuple[str, list[str]]]
 
 USE, UNDECIDED = "use", "?"
-YES, NO = {"yes", "y", "true", "1", "x"}, {"no", "n", "false", "0"}
+YES, NO = {"yes", "y", "true", "1"}, {"no", "n", "false", "0"}
 MOST_TITLE_ROWS, MOST_COLUMNS = 20, 20
 _BLANK = {"", "NA", "N/A", "#N/A", "?", "-"}
 _REMARKS = re.compile(r"(reason|note|comment|remark|source|reference|author)s?|authority").fullmatch
