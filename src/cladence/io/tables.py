@@ -109,8 +109,8 @@ def apply_synonyms(tree: Any, traits: Traits, synonyms: Any, *, individuals: boo
     Unsuitable: For chains of synonyms, which are not followed: pair each name with the tree's.
 
     Example:
-        >>> mass = traits["body_mass"].rename({"Homo_sapiens": "Human"})
-        >>> "Homo_sapiens" in cladence.apply_synonyms(tree, mass, {"Human": "Homo sapiens"})
+        >>> size = traits["skull_length"].rename({"Homo_sapiens": "Human"})
+        >>> "Homo_sapiens" in cladence.apply_synonyms(tree, size, {"Human": "Homo sapiens"})
         True
     """
     finder, names = SynonymFinder(as_tree(tree), False, as_synonyms(synonyms)), row_names(traits)

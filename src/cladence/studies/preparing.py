@@ -162,7 +162,7 @@ def prepare(
 
     Example:
         >>> cladence.prepare("tree.nwk", extract=["Homo sapiens", "Pongo pygmaeus"]).tree.n_tips
-        5
+        4
     """
     for clash, fault in {
         "an outgroup or the midpoint": outgroup is not None and midpoint,
