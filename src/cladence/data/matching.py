@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,15 @@ from cladence.data.diagnosis import (
     too_extreme,
 )
 from cladence.data.imputed import measured_only
-from cladence.data.names import TipFinder, locate, near_misses, no_common_names, refuse_repeats
+from cladence.data.names import (
+    MOST_CANDIDATES,
+    MOST_MISSES,
+    TipFinder,
+    locate,
+    no_common_names,
+    refuse_repeats,
+)
+from cladence.data.suggestions import GENUS, suggest
 from cladence.data.unreadable import Unreadable
 from cladence.tree import Tree
 from cladence.tree.foreign import as_tree
@@ -83,7 +92,7 @@ def match_quietly(
     tree: Any, data: pd.Series | pd.DataFrame, *, minimum: int = 3, individuals: bool = False
 ) -> Matching:
     """As `match_species`, for a caller that reports `Matching.notes` itself."""
-    tree, names = as_tree(tree), _row_names(data)
+    tree, names = as_tree(tree), row_names(data)
     finder = TipFinder(tree)
     tips = finder.locate(names)
     located, remarks = tips >= 0, finder.remarks(names, tips)
@@ -101,7 +110,7 @@ def match_quietly(
     if len(used) == len(names) and kept.all():
         return Matching(tree, rows, {}, tips, remarks)
     dropped = _dropped(tree, names, ~located, rows_of_tip == 0, ~kept)
-    remarks += _suggestions(dropped.get(NOT_IN_TREE, ()), dropped.get(NOT_IN_TABLE, ()))
+    remarks += _suggestions(dropped)
     if len(spare := np.flatnonzero(located & missing & kept[tips])):
         species = listed(dict.fromkeys(names[row] for row in spare))
         remarks += (f"Dropped {len(spare):,} individuals {NO_VALUE}, of {species}.",)
@@ -124,7 +133,7 @@ def align(*columns: pd.Series) -> pd.DataFrame:
         return pd.concat(columns, axis=1, keys=headings)
     species, placed = pd.Index([], dtype=object, name="species"), []
     for column in columns:
-        names = np.array(_row_names(column), dtype=object)
+        names = np.array(row_names(column), dtype=object)
         rows, remarks = locate(names.tolist(), tuple(species))
         note(*remarks)
         spelt = names.copy()
@@ -142,7 +151,7 @@ def _require_series(column: Any) -> None:
         raise InputError(f"A trait must be a pandas Series indexed by species, not {type(column).__name__}.")
 
 
-def _row_names(data: pd.Series | pd.DataFrame) -> tuple[str, ...]:
+def row_names(data: pd.Series | pd.DataFrame) -> tuple[str, ...]:
     if not isinstance(data, pd.Series | pd.DataFrame):
         raise InputError(
             f"Traits must be a pandas Series or DataFrame indexed by species, not {type(data).__name__}."
@@ -181,9 +190,20 @@ def _dropped(
     return {reason: species for reason, species in reasons.items() if species}
 
 
-def _suggestions(row_names: Sequence[str], tip_names: Sequence[str]) -> tuple[str, ...]:
-    pairs = [f"{tip} for {row}" for row, tip in near_misses(row_names, tip_names).items()]
-    return (f"Did you mean {listed(pairs)}? Similar names are not matched.",) if pairs else ()
+def _suggestions(dropped: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
+    sides = (frozenset(dropped.get(side, ())[:MOST_CANDIDATES]) for side in (NOT_IN_TREE, NOT_IN_TABLE))
+    return _hint(*sides) if NOT_IN_TREE in dropped else ()
+
+
+@lru_cache(maxsize=1)
+def _hint(row_names: frozenset[str], tip_names: frozenset[str]) -> tuple[str, ...]:
+    """Each tree of a sample leaves the same names over. A hint must cost little; `check` looks further."""
+    found = suggest(sorted(row_names), sorted(tip_names), MOST_MISSES)
+    # Unrelated species share an epithet too often for that to be offered without its reason.
+    pairs = [f"{each.match} for {each.name}" for each in found if not each.reason.startswith(GENUS)]
+    hint = f"Did you mean {listed(pairs)}?" if pairs else "Some of these names differ only in the genus."
+    advice = "Similar names are not matched. Pair them in a table for --synonyms; cladence check drafts one."
+    return (f"{hint} {advice}",) if found else ()
 
 
 def match_trait(tree: Any, y: pd.Series, *, minimum: int = 3) -> tuple[Matching, Floats]:
