@@ -79,7 +79,7 @@ def graph():
 
 
 def test_imports_point_down(graph):
-    assert "cladence.tree.walks" in graph["cladence.tree.tree"]
+    assert "cladence.tree.walks" in graph["cladence.tree.nodes"]
     assert upward_imports(graph) == []
 
 

@@ -181,3 +181,8 @@ def test_no_command_is_offered_for_a_large_negative_length():
 
 def test_out_is_a_folder(cli):
     assert "names a folder" in cli("prepare", saved(TREE), "--out", "rooted.nwk").err
+
+
+def test_a_sample_is_refused_with_its_remedy(cli):
+    done = cli("pgls", saved("((a,b),c);((a,c),b);"), BASE_TRAITS, "brain ~ mass")
+    assert "cladence prepare tree.nwk --grafen --out prepared" in done.err

@@ -210,3 +210,10 @@ def test_a_run_does_not_resume_with_other_synonyms(cli, monkeypatch):
         assert cli(*command).status == 130
     saved("Bison taurus,Bos taurus\n")
     assert "what differs: synonyms.csv" in cli(*command).err
+
+
+def test_a_table_of_responses_takes_the_synonyms_too(cli):
+    pd.read_csv(old_traits(), index_col=0)[["brain"]].to_csv("responses.csv")
+    pairs = saved("Fallow deer,Dama dama\n")
+    done = cli("pgls", BASE_TREE, BASE_TRAITS, "~ mass", "--responses", "responses.csv", "--synonyms", pairs)
+    assert done.status == 0 and "Fallow deer as Dama_dama" in done.err

@@ -240,7 +240,7 @@ def pgls(
 
     def each(tree: Tree, table: pd.DataFrame) -> Result:
         # The options that locate the main table within its file do not describe this one.
-        shared = "decimal", "missing", "ignore_suffixes", "individuals"
+        shared = "decimal", "missing", "ignore_suffixes", "synonyms", "individuals"
         reading = {name: value for name, value in asdict(inputs.table).items() if name in shared}
         if responses is not None and not kept:
             kept["responses"] = read_traits(responses, tree, **reading)

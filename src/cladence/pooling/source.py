@@ -15,12 +15,12 @@ from cladence.io.trees import (
     Unparsed,
     burnt_in,
     count_trees,
+    parsed_tree,
     parsed_trees,
     require_sampling,
     tree_notes,
     unparsed_trees,
 )
-from cladence.text.newick import parse_statement
 from cladence.tree import Tree
 from cladence.tree.foreign import as_tree
 
@@ -37,7 +37,7 @@ class Drawn(NamedTuple):
     def tree(self) -> Tree:
         if isinstance(self.given, Tree):
             return self.given
-        tree = parse_statement(Tree, *self.given)
+        tree = parsed_tree(*self.given)
         for sentence in tree_notes(tree, *self.given[:2]).values():
             note(sentence)
         return tree
