@@ -13,9 +13,10 @@ from cladence.arma.result import FITTING, ArmaResult
 from cladence.arma.two_step import TTest, TwoStepFits
 from cladence.base.errors import InputError
 from cladence.figures import Figure
+from cladence.inference.answers import Answer, unseen
 from cladence.inference.distributions import t_quantile
 from cladence.inference.findings import Estimate, Finding, Test
-from cladence.inference.wording import sentences
+from cladence.inference.wording import paragraphs, sentences
 from cladence.tree import Tree
 
 ROBUST = (
@@ -23,6 +24,9 @@ ROBUST = (
     "ratio was divided by the overdispersion of the contrasts."
 )
 WIDE = 1.0
+MEANING = (
+    "φ is the share of its parent's rate that a branch inherits: 0 is none, 1 all, and -1 a full reversal."
+)
 
 
 def autocorrelation_test(
@@ -109,11 +113,12 @@ class AutocorrelationTest(ArmaResult):
         question = (
             f"Does φ differ from {self.null:g}?"
             if self.null
-            else "Is direction inherited from branch to branch?"
+            else "Is direction inherited, or reversed, from branch to branch?"
         )
+        shared: dict[str, Any] = {"method": how, "headline": True, "question": question, "meaning": MEANING}
         return (
-            Estimate("phi", "φ", self.estimate, self.interval, method=how, headline=True),
-            Test("phi_pvalue", question, self.pvalue, self.statistic, method=how, headline=True),
+            Estimate("phi", "φ", self.estimate, self.interval, **shared),
+            Test("phi_pvalue", question, self.pvalue, self.statistic, **shared),
         )
 
     def findings(self) -> list[Finding]:
@@ -125,6 +130,14 @@ class AutocorrelationTest(ArmaResult):
 
     def verdict(self) -> str:
         """The answer in a sentence or two."""
+        (answer,) = self.answers()
+        return sentences(f"{answer.verdict.removesuffix('.')}: {answer.size}", *self._warnings())
+
+    def _warnings(self) -> list[str]:
+        is_wide = self.interval[1] - self.interval[0] > WIDE
+        return self.caveats() or (["The interval is wide: these data say little about φ."] if is_wide else [])
+
+    def answers(self) -> list[Answer]:
         phi, test = self._answers()
         rejected = test.rejects(self.level)
         if self.null:
@@ -134,18 +147,17 @@ class AutocorrelationTest(ArmaResult):
             claim = f"Change in {self.trait} tends to {'keep' if phi.value > 0 else 'reverse'} its direction"
         else:
             claim = f"There is no evidence that change in {self.trait} keeps its direction"
-        is_wide = self.interval[1] - self.interval[0] > WIDE
-        wide = ["The interval is wide: these data say little about φ."] if is_wide else []
-        answer = f"{claim} ({test.text(self.level)}): φ = {phi.text(self.level)}."
-        return sentences(answer, *(self.caveats() or wide))
+        verdict, size = f"{claim} ({test.text(self.level)}).", f"φ = {phi.text(self.level)}."
+        limits = sentences("" if rejected else unseen(self.interval, "A φ"), *self._warnings())
+        return [Answer(test.label, verdict, size, limits, MEANING)]
 
     def summary(self) -> str:
         if self.method != "exact":
-            return f"{self.verdict()}\n\nTwo-step t test: t = {self.statistic:.2f}."
+            return paragraphs(self.lead(), f"Two-step t test: t = {self.statistic:.2f}.")
         ratio = f"{'Robust' if self.robust else 'Plain'} likelihood ratio: {self.statistic:.2f}"
         if self.overdispersion > 1:
             ratio += f", after dividing by an overdispersion of {self.overdispersion:.2f}"
-        return f"{self.verdict()}\n\n{ratio}."
+        return paragraphs(self.lead(), f"{ratio}.")
 
     def to_frame(self) -> pd.DataFrame:
         row = self._answers()[0].numbers(self.level) | self._attributes("null statistic pvalue")

@@ -19,13 +19,24 @@ from cladence.arma.result import FITTING, TWO_STEP_FAULT, ArmaResult
 from cladence.arma.two_step import TwoStepFits
 from cladence.base.errors import listed
 from cladence.figures import Figure
+from cladence.inference.answers import Answer
 from cladence.inference.findings import Choice, Estimate, Finding
 from cladence.inference.information import akaike_table
-from cladence.inference.wording import format_number, format_table
+from cladence.inference.wording import AICC, format_number, format_table, paragraphs, sentences
 from cladence.tree import Tree
 
 PAPER_ORDERS = ((1, 0), (2, 0), (1, 1), (2, 1), (2, 2))
 BROWNIAN = "Brownian motion"
+QUESTION = "Which model describes the signed rates best?"
+MEANING = (
+    f"{AICC} Under Brownian motion a branch inherits no rate. Under AR(p) it inherits part of the rates of "
+    "its last p ancestors, and under ARMA(p,q) also part of the shocks, or new changes in rate, of its last q."
+)
+LEGEND = (
+    "k: parameters; llf: log-likelihood; delta: AICc above the best; phi, theta: the shares of ancestors' "
+    "rates and shocks that a branch inherits; tau2·length^gamma: the variance of its own shock; omega2: that "
+    "of the tips' noise."
+)
 
 
 def compare_rate_models(
@@ -134,16 +145,30 @@ class RateModels(ArmaResult):
             f"We fitted rate models (Jhwueng 2025: {listed(self.fits, len(self.fits))}) to {self.trait} "
             f"{FITTING[self.method]}, and compared them by AICc and Akaike weights."
         )
-        best = Choice("best model", "The best model by AICc", self.best.model, method=how, headline=True)
+        label = "Of the models that assume even rates, the best by AICc"
+        best = Choice(
+            "best model",
+            label,
+            self.best.model,
+            method=how,
+            headline=True,
+            question=QUESTION,
+            meaning=MEANING,
+        )
         return [best, *(Estimate(f"{n} weight", f"Weight of {n}", self.weights[n]) for n in self.fits)]
 
     def caveats(self) -> list[str]:
         return list(dict.fromkeys(caveat for fit in self.fits.values() for caveat in fit.caveats()))
 
-    def verdict(self) -> str:
+    def answers(self) -> list[Answer]:
         best, rivals = self.findings()[0], self.table.index[1:][self.table["delta"].iloc[1:] < 2]
-        close = f"; within 2 units of it: {listed(rivals)}" if len(rivals) else ""
-        return f"{best.label} is {best.text(self.level)} (weight {self.weights.iloc[0]:.2f}){close}."
+        size = f"Its weight is {self.weights.iloc[0]:.2f}, among {len(self.fits)} models."
+        close = f"These data cannot tell it from {listed(rivals)}, within 2 units of AICc."
+        limits = close if len(rivals) else "No other model is within 2 units of AICc."
+        return [Answer(QUESTION, f"{best.label} is {best.text(self.level)}.", size, limits, MEANING)]
+
+    def verdict(self) -> str:
+        return sentences(*self.answers()[0][1:4])
 
     def details(self) -> str:
         averaged = ", ".join(f"{name} = {format_number(x)}" for name, x in self.averaged.dropna().items())
@@ -155,7 +180,8 @@ class RateModels(ArmaResult):
     def summary(self) -> str:
         even = "These models assume even rates; quote the autocorrelation test for whether φ is zero."
         caveat = even if self.method == "exact" else TWO_STEP_FAULT
-        return f"Rates of {self.trait}, {self.method} method. {self.verdict()} {caveat}\n\n{self.details()}"
+        opening = f"Rates of {self.trait}, {self.method} method."
+        return paragraphs(opening, *map(str, self.answers()), caveat, self.details(), LEGEND)
 
     def to_frame(self) -> pd.DataFrame:
         return self.table.copy()

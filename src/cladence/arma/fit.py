@@ -12,10 +12,10 @@ import pandas as pd
 from cladence.arma.data import Method, RateData, checked_order, order_name, prepare
 from cladence.arma.estimates import Estimates, PerNode
 from cladence.arma.exact import ExactFits
-from cladence.arma.result import FITTING, ArmaResult
+from cladence.arma.result import FITTING, ArmaResult, rate_scale
 from cladence.arma.two_step import TwoStepFits
 from cladence.figures import Figure
-from cladence.inference.findings import BranchEstimate, Estimate, Finding
+from cladence.inference.findings import BranchEstimate, BranchScale, Estimate, Finding
 from cladence.tree import Tree
 
 ALL_NOISE = "Tip noise alone fits about as well as evolution, so the data do not determine φ, θ, γ or τ²."
@@ -144,6 +144,9 @@ class RateArma(ArmaResult, Estimates):
     def branch_table(self) -> tuple[Tree, pd.DataFrame]:
         return self.tree, self.to_frame()
 
+    def branch_scales(self) -> dict[str, BranchScale]:
+        return {"rate": rate_scale(self.trait)}
+
     def branch_estimates(self) -> list[BranchEstimate]:
         return [BranchEstimate("rate", self.rates, self.to_frame().get("se"))]
 
@@ -151,8 +154,8 @@ class RateArma(ArmaResult, Estimates):
         """The tree coloured by rate; the options are those of `figures.tree.plot_tree`."""
         from cladence.figures.tree import plot_tree
 
-        label = f"Change in {self.trait} per unit of branch length"
-        return plot_tree(self.tree, self.rates, **{"label": label, "scale": "diverging", **options})
+        label, scale = rate_scale(self.trait)
+        return plot_tree(self.tree, self.rates, **{"label": label, "scale": scale, **options})
 
     def figures(self) -> dict[str, Figure]:
         from cladence.figures.traitgram import plot_traitgram

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from cladence.arma.autocorrelation import ROBUST
+from cladence.arma.autocorrelation import MEANING, ROBUST
 from cladence.arma.data import Method, checked_order, order_name
 from cladence.arma.group_tests import PhiDifference, Tau2Difference
 from cladence.arma.groups import Grouped, Groups, group_branches
@@ -18,9 +18,11 @@ from cladence.arma.result import FITTING, ArmaResult
 from cladence.arma.two_step import TwoStepFits
 from cladence.base.errors import InputError, listed
 from cladence.figures import Figure
+from cladence.inference.answers import Answer, unseen
+from cladence.inference.clades import describe_keys
 from cladence.inference.distributions import chi2_tail
 from cladence.inference.findings import BranchEstimate, Estimate, Finding, Test
-from cladence.inference.wording import format_table, sentences
+from cladence.inference.wording import format_number, format_table, paragraphs, sentences
 from cladence.tree import Tree
 
 PUBLISHED_FAULT = (
@@ -166,18 +168,28 @@ class HeterogeneityTest(ArmaResult):
         """The group of the branch that ends at each node."""
         return pd.Series(self.fits.index[self._grouped.regime[1:]], self.tree.node_index[1:], name="group")
 
+    @property
+    def painting(self) -> str:
+        """How the ancestors' groups were inferred, if they were."""
+        return self._grouped.method
+
     def _answers(self) -> tuple[Test, Estimate, Test]:
-        exact = sentences("Each group had its own τ² under both hypotheses.", ROBUST, self._grouped.method)
+        exact = sentences("Each group had its own τ² under both hypotheses.", ROBUST)
         how = sentences(
             f"We tested whether φ differs among groups ({listed(self.fits.index, len(self.fits))}) "
             f"by a likelihood ratio, with rate models of {self.trait} fitted {FITTING[self.method]}.",
             exact if self.method == "exact" else "Each group was fitted on its own pruned tree.",
+            self.painting,
         )
         name, test = f"groups under {self.model}", partial(Test, method=how, headline=True)
-        interval = None if np.isnan(self.interval[0]) else self.interval
+        interval, question = (
+            None if np.isnan(self.interval[0]) else self.interval,
+            "Do the groups differ in φ?",
+        )
+        size = partial(Estimate, method=how, headline=True, question=question)
         return (
-            test(f"{name}: pvalue", "Do the groups differ in φ?", self.pvalue, self.statistic),
-            Estimate(f"{name}: difference", "The difference in φ", self.estimate, interval, method=how),
+            test(f"{name}: pvalue", question, self.pvalue, self.statistic),
+            size(f"{name}: difference", "The difference in φ", self.estimate, interval),
             test(f"{name}: tau2_pvalue", "Do the groups differ in τ²?", self.tau2_pvalue),
         )
 
@@ -187,25 +199,38 @@ class HeterogeneityTest(ArmaResult):
     def caveats(self) -> list[str]:
         return [] if self.method == "exact" else [PUBLISHED_FAULT]
 
-    def verdict(self) -> str:
-        """The answer in two sentences."""
+    def answers(self) -> list[Answer]:
         phi, difference, tau2 = self._answers()
-        opening = "φ differs" if phi.rejects(self.level) else "There is no evidence that φ differs"
-        answer = (
-            f"{opening} among the groups {listed(self.fits['phi1'].dropna().index)} "
-            f"({phi.text(self.level)}): {self._largest.name} = {difference.text(self.level)}."
+        differs, names = phi.rejects(self.level), self.fits["phi1"].dropna().index
+        verdict = (
+            f"{'φ differs' if differs else 'There is no evidence that φ differs'} among the groups "
+            f"{self._named(names)} ({phi.text(self.level)})."
         )
-        if self.method != "exact":
-            return sentences(answer, *self.caveats())
-        opening = "They differ" if tau2.rejects(self.level) else "There is no evidence that they differ"
-        return f"{answer} {opening} in τ², the size of new changes in rate ({tau2.text(self.level)})."
+        size = f"{self._largest.name} = {difference.text(self.level)}."
+        open_to = unseen(difference.interval, "A difference") if difference.interval and not differs else ""
+        found = [Answer(phi.label, verdict, size, sentences(open_to, *self.caveats()), MEANING)]
+        if self.method == "exact":
+            opening = "They differ" if tau2.rejects(self.level) else "There is no evidence that they differ"
+            verdict = f"{opening} in τ², the size of new changes in rate ({tau2.text(self.level)})."
+            ratio = self.fits["tau2"].max() / self.fits["tau2"].min()
+            size = f"The largest τ² is {format_number(ratio)} times the smallest." if ratio < np.inf else ""
+            found.append(Answer(tau2.label, verdict, size))
+        return found
+
+    def _named(self, groups: pd.Index) -> str:
+        """The root's two subtrees, which are compared by default, go by their nodes' keys."""
+        is_subtrees = set(groups) == set(self.tree.keys[self.tree.parent == 0])
+        return " and ".join(describe_keys(self.tree, groups)) if is_subtrees else listed(groups)
+
+    def verdict(self) -> str:
+        """The answer in a few sentences."""
+        phi, *tau2 = self.answers()
+        return sentences(phi.verdict, phi.size, *(each.verdict for each in tau2), *self.caveats())
 
     def summary(self) -> str:
-        return (
-            f"{self.verdict()}\n\n{self.trait}, {self.model}, {self.method} method: "
-            f"χ² = {self.statistic:.2f} on {self.df} df.\n{format_table(self.fits)}\n\n"
-            f"{format_table(self.differences)}"
-        )
+        test = f"{self.trait}, {self.model}, {self.method} method: χ² = {self.statistic:.2f} on {self.df} df."
+        tables = f"{test}\n{format_table(self.fits)}", format_table(self.differences)
+        return paragraphs(self.lead(), self.painting, *tables)
 
     def to_frame(self) -> pd.DataFrame:
         return self.fits.copy()

@@ -17,18 +17,25 @@ from cladence.arma.estimates import PerNode
 from cladence.arma.groups import Grouped, Groups, group_branches
 from cladence.arma.half_life import HALF_LIFE, HalfLifeDifference, HalfLifeTest, untied
 from cladence.arma.objective import FIRST_AR
+from cladence.arma.result import rate_scale
 from cladence.arma.uncertainty import widened
 from cladence.base.arrays import Bools
 from cladence.base.errors import listed
 from cladence.figures import Figure
-from cladence.inference.findings import BranchEstimate, Estimate, Finding, Test
+from cladence.inference.answers import Answer
+from cladence.inference.findings import BranchEstimate, BranchScale, Estimate, Finding, Test
 from cladence.inference.result import Result
 from cladence.inference.wording import format_interval, format_number, format_table, paragraphs, sentences
 from cladence.tree import Tree
 
+MOST_GROUPS = 4
 UNITS = "units of branch length"
 TIES = "Sisters with exactly the same value, as from rounding, counted as one species."
 TREND = "A steady trend from old tips to young ones also counts as a direction that is kept."
+MEANING = (
+    "A rate is the change, up or down, per unit of branch length. Its half-life is the time in which a "
+    "lineage's expected rate falls by half; 0 is Brownian motion, a random walk that keeps no direction."
+)
 
 
 def persistence(tree: Tree, y: pd.Series, groups: Groups = None, *, level: float = 0.95) -> Persistence:
@@ -181,9 +188,10 @@ class Persistence(Result):
             TIES if self.tied else "",
         )
         question, label = "Does change keep its direction?", f"The half-life of a rate, in {UNITS}"
+        shared: dict[str, Any] = {"method": how, "headline": True, "question": question, "meaning": MEANING}
         return (
-            Test("persistence_pvalue", question, self.pvalue, self.statistic, method=how, headline=True),
-            Estimate("half_life", label, self.half_life, self.interval, method=how, headline=True),
+            Test("persistence_pvalue", question, self.pvalue, self.statistic, **shared),
+            Estimate("half_life", label, self.half_life, self.interval, **shared),
         )
 
     def _between(self) -> Test:
@@ -206,6 +214,10 @@ class Persistence(Result):
 
     def verdict(self) -> str:
         """The answer in a sentence or two."""
+        answer = self.direction()
+        return sentences(answer.verdict, answer.size)
+
+    def direction(self) -> Answer:
         (test, half_life), (low, high) = self._answers(), self.interval
         answer = f"There is no evidence that change in {self.trait} keeps its direction"
         if test.rejects(self.level):
@@ -222,7 +234,30 @@ class Persistence(Result):
                 f"A rate's half-life is {half_life.text(self.level)}, on a tree of height "
                 f"{format_number(self.tree.height)}."
             )
-        return f"{answer} ({test.text(self.level)}). {numbers}"
+        limits = sentences(self._limits(), *self.caveats())
+        return Answer(test.label, f"{answer} ({test.text(self.level)}).", numbers, limits, MEANING)
+
+    def _limits(self) -> str:
+        low, high = self.interval
+        if low > 0:
+            longest = "and set no upper limit" if high == np.inf else f"or over {format_number(high)}"
+            return f"These data rule out a half-life under {format_number(low)} {longest}."
+        if high == np.inf:
+            return "A half-life of any length could have gone unseen."
+        return (
+            f"A half-life of up to {format_number(high)}, or {_roughly(100 * high / self.tree.height)}% of "
+            "the tree's height, could have gone unseen. A longer one is ruled out."
+        )
+
+    def answers(self) -> list[Answer]:
+        if self.groups is None:
+            return [self.direction()]
+        sizes = [each.sentence(self.level) for each in self.findings()[3:]]
+        size = sentences(*sizes) if len(sizes) <= MOST_GROUPS else "See the table of each group's half-life."
+        limits = sentences(
+            "Only a difference that is large beside these intervals could show.", self._painting
+        )
+        return [self.direction(), Answer(self._between().label, self.groups_verdict(), size, limits)]
 
     def groups_verdict(self) -> str:
         if self.groups is None:
@@ -237,9 +272,7 @@ class Persistence(Result):
         return "" if self.groups is None else f"Each group's half-life\n{format_table(self.groups)}"
 
     def summary(self) -> str:
-        return paragraphs(
-            sentences(self.verdict(), self.groups_verdict(), *self.caveats()), self.groups_table()
-        )
+        return paragraphs(self.lead(), self.groups_table())
 
     def facts(self) -> dict[str, Any]:
         names = "trait level half_life interval statistic pvalue overdispersion tied groups groups_pvalue"
@@ -256,6 +289,9 @@ class Persistence(Result):
 
     def branch_table(self) -> tuple[Tree, pd.DataFrame]:
         return self.tree, self.to_frame()
+
+    def branch_scales(self) -> dict[str, BranchScale]:
+        return {"rate": rate_scale(self.trait)}
 
     def branch_estimates(self) -> list[BranchEstimate]:
         return [BranchEstimate("rate", self.rates, self.to_frame()["se"])]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from cladence.inference.findings import BranchScale
 from cladence.inference.result import Result
 
 PAPER = (
@@ -18,6 +19,10 @@ FITTING = {
     "two-step": "by the published two-step procedure, to rates from a phylogenetic ridge regression with a "
     "leave-one-out penalty",
 }
+
+
+def rate_scale(trait: str) -> BranchScale:
+    return BranchScale(f"Change in {trait} per unit of branch length", "diverging")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

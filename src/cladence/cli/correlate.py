@@ -82,6 +82,7 @@ def correlate(
         return cladence.correlate_all(tree, used, list(used), **options)
 
     writes = (
-        "directions.csv pairs.csv evidence.csv states.csv differences.csv rates.csv directions states traits"
+        "directions.csv pairs.csv evidence.csv states.csv differences.csv rates.csv "
+        "directions pairs states traits"
     )
     run_analysis(analyse, inputs, output, writes=writes, many_traits=len(trait) != 2)

@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,8 +11,11 @@ from pathlib import Path
 from cladence.cli import current
 from cladence.cli.options import Output
 from cladence.inference.result import Result
+from cladence.inference.summaries import wrapped
 from cladence.io.output import refusing_failure
 from cladence.io.results_folder import FIGURE_SUFFIXES, REPORT, ResultsFolder
+
+WIDEST_LINE = 100
 
 
 def require_writable(output: Output, writes: str = "") -> None:
@@ -44,4 +49,11 @@ def deliver(
         run = Run(current.arguments, inputs, current.notes)
         saved = result_files(result, run, document, figures=output.figures, more=files)
         ResultsFolder(output.out).save(current.command(), saved, inputs)
-    print(document if output.json else result.summary())
+    print(document if output.json else _for_reading(result.summary()))
+
+
+def _for_reading(summary: str) -> str:
+    """In a file or a pipe each sentence stays whole, to be searched for or pasted."""
+    if not sys.stdout.isatty():
+        return summary
+    return wrapped(summary, min(shutil.get_terminal_size().columns, WIDEST_LINE))

@@ -118,7 +118,7 @@ class Extras(Effects):
 
 
 NO_EXTRAS = Extras()
-WRITES = "coefficients.csv terms.csv evidence.csv species.csv models.csv fit diagnostics weights"
+WRITES = "coefficients.csv terms.csv evidence.csv species.csv models.csv fit diagnostics weights coefficients"
 
 
 def pgls(

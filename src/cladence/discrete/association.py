@@ -11,11 +11,13 @@ from cladence.base.arrays import Floats
 from cladence.data.states import States
 from cladence.discrete.sisters import SisterTest, sister_test
 from cladence.figures import Figure
+from cladence.inference.answers import Answer
 from cladence.inference.findings import Estimate, Finding, Test
 from cladence.inference.result import Result
 from cladence.inference.wording import format_p, format_table, paragraphs, sentences
 from cladence.tree import Tree
 
+QUESTION = "Are the traits associated?"
 FELSENSTEIN = "Felsenstein, J. (1985). Phylogenies and the comparative method. American Naturalist 125: 1-15."
 BY_SISTERS = (
     "by independent contrasts (Felsenstein 1985) of their states' indicators, on branches of equal length. "
@@ -121,8 +123,8 @@ class DiscreteCorrelation(DiscretePair):
     def findings(self) -> list[Finding]:
         method = f"We tested the association of {self.subject()} {BY_SISTERS}"
         return [
-            Test("pvalue", "Are they associated?", self.pvalue, method=method, headline=True),
-            Estimate("correlation", "The correlation", self.correlation, headline=True),
+            Test("pvalue", QUESTION, self.pvalue, method=method, headline=True),
+            Estimate("correlation", "The correlation", self.correlation, headline=True, question=QUESTION),
             Estimate("comparisons", "The effective number of comparisons", self.comparisons),
             *self._change_findings(),
         ]
@@ -135,19 +137,22 @@ class DiscreteCorrelation(DiscretePair):
             if 0 < count < FEWEST_TESTABLE and not self.significant
         ]
 
-    def summary(self) -> str:
-        table = self.to_frame()
-        first, second = table["correlation"].round(9).iloc[::-1].idxmax()
-        opening = sentences(
-            self._verdict(f"r = {self.correlation:z.3g}, {format_p(self.pvalue)}"),
-            f"Above all, {self.traits[0]} {first} goes with {self.traits[1]} {second}." * self.significant,
+    def answers(self) -> list[Answer]:
+        first, second = self.to_frame()["correlation"].round(9).iloc[::-1].idxmax()
+        above_all = f"Above all, {self.traits[0]} {first} goes with {self.traits[1]} {second}."
+        size = sentences(f"r = {self.correlation:z.3g}.", above_all if self.significant else "")
+        limits = sentences(
             self._describe_changes(),
             f"The test is worth about {self.comparisons:,.0f} equal and independent comparisons."
             if self.comparisons >= 1.5
             else "The test has fewer than two independent comparisons to go on.",
             *self.caveats(),
         )
-        return paragraphs(opening, f"Each pair of states\n{format_table(table)}")
+        terms = "r is the correlation of the differences between sister clades: 0 is none, and ±1 perfect."
+        return [Answer(QUESTION, self._verdict(format_p(self.pvalue)), size, limits, terms)]
+
+    def summary(self) -> str:
+        return paragraphs(self.lead(), f"Each pair of states\n{format_table(self.to_frame())}")
 
     def facts(self) -> dict[str, Any]:
         names = "traits pvalue significant correlation comparisons independent_changes inference"

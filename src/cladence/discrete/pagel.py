@@ -8,10 +8,11 @@ import pandas as pd
 
 from cladence.base.errors import InputError
 from cladence.data.states import States
-from cladence.discrete.association import DiscretePair
+from cladence.discrete.association import QUESTION, DiscretePair
 from cladence.discrete.fit import fit_rates
 from cladence.discrete.result import DiscreteModel
 from cladence.engine.markov import LEAST_RATE
+from cladence.inference.answers import Answer
 from cladence.inference.distributions import chi2_tail
 from cladence.inference.findings import Estimate, Finding, Test
 from cladence.inference.wording import format_number, format_p, format_table, paragraphs, sentences
@@ -72,7 +73,7 @@ class PagelTest(DiscretePair):
     def findings(self) -> list[Finding]:
         method = f"We tested the association of {self.subject()} {BY_PAGEL} {FAULT}"
         return [
-            Test("pvalue", "Are they associated?", self.pvalue, self.statistic, method=method, headline=True),
+            Test("pvalue", QUESTION, self.pvalue, self.statistic, method=method, headline=True),
             *self.dependent.rate_findings(),
             Estimate("dependent_llf", "The log-likelihood with eight rates", self.dependent_llf),
             Estimate("independent_llf", "The log-likelihood with four", self.independent_llf),
@@ -82,10 +83,14 @@ class PagelTest(DiscretePair):
     def caveats(self) -> list[str]:
         return [FAULT]
 
-    def summary(self) -> str:
+    def answers(self) -> list[Answer]:
         numbers = f"Pagel's test: likelihood ratio {format_number(self.statistic)}, {format_p(self.pvalue)}"
+        limits = sentences(self._describe_changes(), *self.caveats())
+        return [Answer(QUESTION, self._verdict(numbers), "See the table of rates.", limits)]
+
+    def summary(self) -> str:
         return paragraphs(
-            sentences(self._verdict(numbers), self._describe_changes(), *self.caveats()),
+            self.lead(),
             f"Rates between the states of {self.dependent.trait}, with {100 * self.level:g}% intervals\n"
             + format_table(self.to_frame()),
         )

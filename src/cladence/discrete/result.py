@@ -16,7 +16,8 @@ from cladence.discrete.intervals import deviance_cutoff, rate_limits
 from cladence.discrete.maps import Maps
 from cladence.engine.markov import LEAST_RATE, rates_at
 from cladence.figures import Figure
-from cladence.inference.findings import BranchEstimate, Choice, Estimate, Finding
+from cladence.inference.answers import Answer
+from cladence.inference.findings import BranchEstimate, BranchScale, Choice, Estimate, Finding
 from cladence.inference.information import aicc, akaike_table
 from cladence.inference.result import Result
 from cladence.inference.wording import format_number, format_table, paragraphs, sentences
@@ -26,6 +27,10 @@ from cladence.tree import Tree
 # Models with more free rates than this are slow to fit, and enter the table only if they were asked for.
 MOST_COMPARED = 20
 # A lead in AICc that is worth acting on.
+LEGEND = (
+    "ER has one rate, SYM one for each pair of states, and ARD one for each direction. llf is the "
+    "log-likelihood; aicc scores it against the number of parameters, and the lowest is best."
+)
 CLEAR_LEAD = 4
 # Another maximum within this much log-likelihood is as good an account of the data.
 CLOSE_PEAK = 2.0
@@ -247,23 +252,30 @@ class DiscreteModel(Result):
                 ]
         return []
 
-    def summary(self) -> str:
+    def answers(self) -> list[Answer]:
         fit, fewest = self.fit, self.fit.states.fewest_changes(self.tree)
         likeliest = np.argsort(-fit.marginals[0].round(9), kind="stable")[:3]
         root = listed([f"{fit.marginals[0, state]:.2f} for {self.states[state]}" for state in likeliest])
-        opening = sentences(
+        changed = (
             f"{self.trait} changed about {format_number(fit.changes.sum())} times among {self.nobs:,} "
             f"species (the fewest possible is {fewest:,}), under a model with {DESCRIPTIONS[self.model]} "
-            f"({self.model}). At the root, the probability is {root}.",
-            self._describe_rival(),
-            *self.caveats(),
+            f"({self.model})."
         )
+        often = Answer(f"How often did {self.trait} change?", changed, "See the table of rates.")
+        limits = sentences("This holds only if the model does.", self._describe_rival(), *self.caveats())
+        return [
+            often,
+            Answer("What was it at first?", f"At the root, the probability is {root}.", "", limits),
+        ]
+
+    def summary(self) -> str:
         rates = self.to_frame() if self.n_parameters else self.to_frame().drop(columns=["lower", "upper"])
         intervals = f", with {100 * self.level:g}% intervals" if self.n_parameters else ""
         return paragraphs(
-            opening,
+            self.lead(),
             f"Rates per unit of branch length{intervals}, and expected changes\n{format_table(rates)}",
             f"Models, best first\n{format_table(self.models)}",
+            LEGEND,
         )
 
     def _describe_rival(self) -> str:
@@ -316,6 +328,13 @@ class DiscreteModel(Result):
         table = self._probabilities(slice(None)).add_prefix("p_")
         table.insert(0, "state", self._state_index[table.to_numpy().round(9).argmax(axis=1)])
         return self.tree, table.assign(changes=self.branches["changes"])
+
+    def branch_scales(self) -> dict[str, BranchScale]:
+        return {
+            "state": BranchScale(f"The likeliest {self.trait}"),
+            **{f"p_{state}": BranchScale(f"Probability of {state}") for state in self.states},
+            "changes": BranchScale(f"Expected changes of {self.trait} on the branch", "sequential"),
+        }
 
     def branch_estimates(self) -> list[BranchEstimate]:
         return [

@@ -65,7 +65,7 @@ def add_key(ax: Axes, colours: Colouring, label: str) -> None:
 def _add_legend(ax: Axes, colours: Colouring, label: str) -> None:
     legend = ax.legend(
         [Line2D([], [], color=colour, linewidth=3) for colour in colours.colours],
-        [shortened(name, 28) for name in colours.groups],
+        [textwrap.fill(shortened(name, 84), 28) for name in colours.groups],
         title=textwrap.fill(label, 24),
         loc="upper right",
         bbox_to_anchor=(0, 1),

@@ -47,14 +47,14 @@ class Colouring:
     clipped: tuple[bool, bool] = (False, False)
 
 
-def colouring(values: pd.Series, scale: Scale = "auto") -> Colouring:
-    """Colour numbers along a ramp and anything else by group."""
+def colouring(values: pd.Series, scale: Scale = "auto", least_span: float = 0.0) -> Colouring:
+    """Colour numbers along a ramp, which spans at least `least_span` on its scale, and all else by group."""
     require_choice("scale", scale, get_args(Scale))
     values = values.infer_objects()
     if values.isna().all():
         return Colouring(codes=np.full(len(values), -1), colours=())
     if pd.api.types.is_numeric_dtype(values.dtype) and not pd.api.types.is_bool_dtype(values.dtype):
-        return _along_ramp(values.to_numpy(dtype=float, na_value=np.nan), scale)
+        return _along_ramp(values.to_numpy(dtype=float, na_value=np.nan), scale, least_span)
     return _by_group(values)
 
 
@@ -87,8 +87,10 @@ def _suitable_scale(values: Floats) -> Scale:
     return "log" if low > 0 and high > LOG_RATIO * low and not (values < 0).any() else "sequential"
 
 
-def _along_ramp(values: Floats, scale: Scale) -> Colouring:
-    scale = _suitable_scale(values) if scale == "auto" else scale
+def _along_ramp(values: Floats, scale: Scale, least_span: float) -> Colouring:
+    if scale == "auto":
+        scale = _suitable_scale(values)
+        least_span = 0.0 if scale == "log" else least_span
     log = scale == "log"
     if log:
         if (values < 0).any():
@@ -101,11 +103,10 @@ def _along_ramp(values: Floats, scale: Scale) -> Colouring:
     if scale == "diverging":
         high = max(abs(low), abs(high))
         low = -high
-    margin = 0.0
-    if log:
-        margin = max(0.0, np.log(LEAST_LOG_SPAN) - (high - low)) / 2
-    elif _alike(low, high):
-        margin = abs(high) / 2 or 0.5
+    least_span = max(least_span, np.log(LEAST_LOG_SPAN) if log else 0.0)
+    margin = max(0.0, least_span - (high - low)) / 2
+    if not log and _alike(low, high):
+        margin = max(margin, abs(high) / 2 or 0.5)
     low, high = low - margin, high + margin
     shades = np.clip(np.floor((values - low) / (high - low) * SHADES), 0, SHADES - 1)
     return Colouring(

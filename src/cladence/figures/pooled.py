@@ -1,5 +1,7 @@
 """How statistics vary over trees or traits."""
 
+import textwrap
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -14,11 +16,12 @@ def plot_spread(table: pd.DataFrame, counted: str) -> Figure:
     """Draw a histogram of each of the first columns; `counted` says what the rows are."""
     shown = table.iloc[:, :MOST_PANELS]
     n_rows, n_columns = -(-shown.shape[1] // PER_ROW), min(shown.shape[1], PER_ROW)
-    figure = new_figure(1 + 2.4 * n_columns, 0.3 + 1.9 * n_rows)
+    figure = new_figure(1 + 2.4 * n_columns, 0.3 + 2.1 * n_rows)
     for place, (name, column) in enumerate(shown.items()):
         ax, values = figure.add_subplot(n_rows, n_columns, place + 1), column[np.isfinite(column)]
         ax.hist(values, bins=BINS, range=_range(values), color=PALETTE[0])
-        ax.set(xlabel=shortened(str(name)), ylabel=counted if place % PER_ROW == 0 else "")
+        ax.set_xlabel(textwrap.fill(shortened(name, 90), 32), fontsize=8)
+        ax.set_ylabel(counted if place % PER_ROW == 0 else "")
         ax.xaxis.set_major_locator(MaxNLocator(3))
         ax.yaxis.set_major_locator(MaxNLocator(4, integer=True))
     return figure

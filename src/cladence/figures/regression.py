@@ -1,5 +1,6 @@
 """A regression's fit and its diagnostics."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cladence.base.arrays import Floats
-from cladence.figures.shapes import Panel
+from cladence.figures.shapes import Levels, Panel
 from cladence.figures.style import INK, MUTED, PALETTE, add_caption, new_figure, shortened
 
 MOST_POINTS, MOST_NAMES = 20_000, 5
@@ -25,8 +26,46 @@ def plot_panels(panels: Sequence[Panel], level: float) -> Figure:
 
 def plot_curves(panel: Panel, level: float) -> Figure:
     """One panel, whose height is that of the data: a curved band can be far taller."""
-    figure, heights = plot_panels([panel], level), np.concatenate([group.y for group in panel.groups])
-    figure.axes[0].set_ylim(heights.max() * np.array([-0.05, 1.05]))
+    top = max(group.y.max() for group in panel.groups)
+    # Each group's zeros and ones get a row of their own, or the last group would hide the others.
+    step = 0.025 * all(np.isin(group.y, (0, 1)).all() for group in panel.groups)
+    groups = [
+        group._replace(y=group.y + step * number * np.sign(group.y - 0.5))
+        for number, group in enumerate(panel.groups)
+    ]
+    figure, margin = plot_panels([panel._replace(groups=groups)], level), 0.05 + step * (len(groups) - 1)
+    figure.axes[0].set_ylim(top * np.array([-margin, 1 + margin]))
+    return figure
+
+
+def plot_levels(panel: Levels, level: float, *, is_whole: bool = False) -> Figure:
+    """Each group's values beside its fitted mean. Whole numbers are spread upwards too, to be told apart."""
+    count, rng = len(panel.groups), np.random.default_rng(0)
+    figure = new_figure(float(np.clip(1.5 + 1.1 * count, 5.5, 11)), 4.2)
+    ax, total = figure.add_subplot(), sum(len(group.y) for group in panel.groups)
+    spread = 0.04 if max(each.y.max() for each in panel.groups) == 1 else 0.2
+    for place, group in enumerate(panel.groups):
+        heights = group.y + is_whole * rng.uniform(-spread, spread, len(group.y))
+        _scatter(ax, place + rng.uniform(-0.3, 0.1, len(heights)), heights, PALETTE[0], total)
+        ax.plot(place + 0.25, group.mean, "D", color=INK, markersize=5)
+    low, high = ax.get_ylim()
+    # An interval far longer than the data would flatten them.
+    limits = np.array([(each.lower, each.upper) for each in panel.groups])
+    shown = limits.clip(low - (high - low) / 4, high + (high - low) / 4)
+    is_cut = (shown != limits).any(axis=1)
+    styles: Any = [":" if cut else "-" for cut in is_cut]
+    ax.vlines(np.arange(count) + 0.25, shown[:, 0], shown[:, 1], color=INK, linewidth=1.2, linestyles=styles)
+    turned: dict[str, Any] = {"rotation": 40, "ha": "right"} if count > 6 else {}
+    names = [shortened(each.name, 28) for each in panel.groups]
+    ax.set_xticks(range(count), names if turned else [textwrap.fill(name, 14) for name in names], **turned)
+    ax.set(xlim=(-0.6, count - 0.4), xlabel=shortened(panel.x_label), ylabel=shortened(panel.y_label))
+    add_caption(
+        ax,
+        f"Diamonds are fitted means, which allow for ancestry, with {100 * level:g}% intervals.",
+        "A dotted interval runs beyond the plot." if is_cut.any() else "",
+        "Points are moved a little, so that all can be seen." if is_whole else "",
+        _thinning(total),
+    )
     return figure
 
 

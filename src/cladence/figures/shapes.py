@@ -26,3 +26,19 @@ class Panel(NamedTuple):
     y_label: str
     groups: list[Points]
     title: str = ""
+
+
+class Level(NamedTuple):
+    """A group's values, and its fitted mean with the limits of its interval."""
+
+    name: str
+    y: Floats
+    mean: float
+    lower: float
+    upper: float
+
+
+class Levels(NamedTuple):
+    x_label: str
+    y_label: str
+    groups: list[Level]

@@ -105,8 +105,15 @@ class Glm(LinearModel):
 
     def _columns(self, effects: Estimates, level: float, null: float = 0.0) -> dict[str, Floats]:
         columns = effects.columns(level, null)
+        if self.ives_garland:
+            columns["df"] = np.full_like(columns["df"], np.inf)
         names = {self.ratio_name: "estimate", "ratio_lower": "lower", "ratio_upper": "upper"}
         return columns | {name: POISSON.mean(columns[of]) for name, of in names.items()}
+
+    def term_table(self) -> pd.DataFrame:
+        """Wald tests are read from the normal distribution, so their degrees of freedom are infinite."""
+        table = super().term_table()
+        return table.assign(df_resid=np.inf) if self.ives_garland else table
 
     def _line_table(self, line: Estimates, index: pd.Index, level: float) -> pd.DataFrame:
         means = map(self.mean, (line.value, *line.interval(level)))

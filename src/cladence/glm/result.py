@@ -11,10 +11,12 @@ from cladence.figures import Figure
 from cladence.glm import wording
 from cladence.glm.families import BINOMIAL
 from cladence.glm.fitted import Glm
+from cladence.inference.answers import Answer
 from cladence.inference.findings import Finding
 from cladence.inference.wording import format_percent, paragraphs, sentences
 from cladence.regression.extras import Extra
-from cladence.regression.panels import fit_panel
+from cladence.regression.panels import fit_panel, level_panel
+from cladence.regression.wording import answers
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -34,6 +36,9 @@ class PglmResult(Glm):
 
     def caveats(self) -> list[str]:
         return wording.caveats(self)
+
+    def answers(self) -> list[Answer]:
+        return answers(self, wording.coefficients(self))
 
     def summary(self) -> str:
         return paragraphs(wording.summary(self), *(extra.text() for extra in self.extras.values()))
@@ -62,14 +67,16 @@ class PglmResult(Glm):
         return {"coefficients": self.to_frame(), **self._further_tables(), "species": species}
 
     def plot(self) -> Figure:
-        """The data with the fitted curve and its band, or for many predictors against the fitted values."""
-        from cladence.figures.regression import plot_curves
+        """The data with the fitted curve and band, with each group's mean, or against fitted values."""
+        from cladence.figures.regression import plot_curves, plot_levels
 
         response, offset, label = self.data.values[:, -1], self.equations.offset, self.response
         if self.kind is BINOMIAL:
             label = f"Chance of {self.states[1]}: {label}"
         elif offset.any():
             response, label = response / np.exp(offset), f"{label} at an offset of 0"
+        if groups := level_panel(self, response):
+            return plot_levels(groups._replace(y_label=label), self.level, is_whole=not offset.any())
         panel = fit_panel(self, response=response)
         shown = f"The fitted curve and its {format_percent(self.level)} band"
         if panel.groups[0].band is None:

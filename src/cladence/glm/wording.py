@@ -1,14 +1,11 @@
 """A logistic or Poisson regression's findings, and their words."""
 
 from dataclasses import replace
-from functools import partial
 
-import numpy as np
-
-from cladence.glm.families import BINOMIAL, POISSON
+from cladence.glm.families import BINOMIAL
 from cladence.glm.fitted import Glm
 from cladence.inference.findings import Coefficient, Estimate, Finding
-from cladence.inference.wording import format_interval, format_number, format_p, paragraphs, sentences
+from cladence.inference.wording import format_number, paragraphs
 from cladence.regression import support, wording
 from cladence.regression.extras import Extra
 
@@ -50,10 +47,7 @@ AFTER_SEPARATION = {
 
 
 def findings(fit: Glm) -> list[Finding]:
-    """The ratios are no findings of their own: over trees they must follow from the pooled coefficients."""
-    named = wording.labelled_coefficients(fit, ROBUST if fit.method == "robust" else WALD)
-    found: list[Finding] = [replace(each, label=f"{each.label}, in {fit.kind.scale}") for each in named]
-    found += wording.term_tests(fit)
+    found: list[Finding] = [*coefficients(fit), *wording.term_tests(fit)]
     if model := fit.ives_garland:
         found += [Estimate("alpha", "α", model.alpha), Estimate("llf", "The log-likelihood", model.llf)]
     if fit.dispersion is not None:
@@ -61,6 +55,20 @@ def findings(fit: Glm) -> list[Finding]:
     if fit.response_changes is not None:
         found.append(Estimate("response_changes", "The response's fewest changes", fit.response_changes))
     return found
+
+
+def coefficients(fit: Glm) -> list[Coefficient]:
+    """The ratios are no findings of their own: over trees they must follow from the pooled coefficients."""
+    multiplied = "the odds are" if fit.kind is BINOMIAL else "the mean count is"
+    return [
+        replace(
+            each,
+            label=f"{each.label}, in {fit.kind.scale}",
+            ratio=f"{fit.kind.ratio} for {'each unit' if each.label.startswith('The slope') else each.name}",
+            meaning=f"The {fit.kind.ratio} is the factor by which {multiplied} multiplied; 1 is no effect.",
+        )
+        for each in wording.labelled_coefficients(fit, ROBUST if fit.method == "robust" else WALD)
+    ]
 
 
 def caveats(fit: Glm) -> list[str]:
@@ -80,9 +88,8 @@ def caveats(fit: Glm) -> list[str]:
 def summary(fit: Glm) -> str:
     method = "" if fit.method == "robust" else f", as phyloglm's {fit.method}"
     opening = f"Phylogenetic {fit.kind.regression} of {fit.formula} on {fit.nobs:,} species{method}."
-    answers = wording.answers(fit, partial(_describe_effect, fit))
     return paragraphs(
-        sentences(opening, _describe_states(fit), *answers, *caveats(fit), _describe_scatter(fit)),
+        fit.lead(opening, _describe_states(fit), _describe_scatter(fit)),
         wording.tables(fit, "robust" if fit.method == "robust" else "Wald"),
     )
 
@@ -92,14 +99,6 @@ def _describe_states(fit: Glm) -> str:
         return ""
     (other, chosen), count = fit.states, int(fit.data.values[:, -1].sum())
     return f"The odds are those of {chosen} ({count:,} species) against {other} ({fit.nobs - count:,})."
-
-
-def _describe_effect(fit: Glm, term: str, effect: Coefficient) -> str:
-    ratio, low, high = POISSON.mean(np.array([effect.value, *effect.interval(fit.level)])).tolist()
-    is_slope = effect.label.startswith("The slope")
-    what = f"the {fit.kind.ratio} for {'each unit' if is_slope else effect.name}"
-    numbers = f"{format_interval((low, high), fit.level)}; {format_p(effect.pvalue)}"
-    return f"{what} is {format_number(ratio, (low, high))} ({numbers})"
 
 
 def _describe_scatter(fit: Glm) -> str:

@@ -3,8 +3,10 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from cladence.figures.colours import Scale
 from cladence.inference.estimates import Estimates
 from cladence.inference.wording import format_interval, format_number, format_p
 
@@ -19,6 +21,8 @@ class Finding:
         method: A sentence for a paper on how it was made. Findings may share one.
         headline: Whether it is part of the main answer, which a summary leads with.
         given: A `Choice`'s name and an answer, if it is part of the main answer only where that is chosen.
+        question: The question that it answers, or whose effect it measures. A test's is its label.
+        meaning: A sentence that explains its term to a newcomer.
     """
 
     name: str
@@ -27,6 +31,16 @@ class Finding:
     method: str = ""
     headline: bool = False
     given: tuple[str, str] | None = None
+    question: str = ""
+    meaning: str = ""
+
+    @property
+    def asks(self) -> str:
+        return self.question
+
+    def sentence(self, level: float, remark: str = "") -> str:
+        label = self.label if self.label.endswith("?") else f"{self.label}:"
+        return f"{label} {self.text(level)}{remark}."
 
     def numbers(self, level: float) -> dict[str, Any]:
         """The finding as cells of a table."""
@@ -54,12 +68,16 @@ class Estimate(Finding):
 
 @dataclass(frozen=True, slots=True)
 class Coefficient(Finding):
-    """An estimate whose interval and test of zero follow from its error. Over trees, it is pooled."""
+    """An estimate whose interval and test of zero follow from its error. Over trees, it is pooled.
+
+    If it is a logarithm, `ratio` names its exponential, such as "odds ratio".
+    """
 
     value: float
     se: float
     df: float
     skew: float = 0.0
+    ratio: str = ""
 
     @property
     def pvalue(self) -> float:
@@ -74,9 +92,25 @@ class Coefficient(Finding):
         return {name: float(columns[name]) for name in ("estimate", "se", "lower", "upper", "pvalue")}
 
     def text(self, level: float) -> str:
-        interval = self.interval(level)
-        numbers = f"{format_interval(interval, level)}; {format_p(self.pvalue)}"
-        return f"{format_number(self.value, interval)} ({numbers})"
+        return self._text(self.value, *self.interval(level), level)
+
+    def _text(self, value: float, low: float, high: float, level: float) -> str:
+        numbers = f"{format_interval((low, high), level)}; {format_p(self.pvalue)}"
+        return f"{format_number(value, (low, high))} ({numbers})"
+
+    def quoted(self, level: float) -> tuple[float, float, float]:
+        """The estimate and its limits on the scale that people quote: that of the ratio, if there is one."""
+        numbers = np.array([self.value, *self.interval(level)])
+        with np.errstate(over="ignore"):
+            value, low, high = (np.exp(numbers) if self.ratio else numbers).tolist()
+        return value, low, high
+
+    def quoted_text(self, level: float) -> str:
+        return self._text(*self.quoted(level), level)
+
+    def sentence(self, level: float, remark: str = "") -> str:
+        as_ratio = f" The {self.ratio} is {self.quoted_text(level)}." if self.ratio else ""
+        return Finding.sentence(self, level, remark) + as_ratio
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +120,10 @@ class Test(Finding):
     __test__ = False
     pvalue: float
     statistic: float | None = None
+
+    @property
+    def asks(self) -> str:
+        return self.question or self.label
 
     def rejects(self, level: float) -> bool:
         return self.pvalue < 1 - level
@@ -128,10 +166,16 @@ class BranchEstimate(NamedTuple):
     headline: bool = False
 
 
+class BranchScale(NamedTuple):
+    """The title of a column's colours, with its units, and their scale as `figures.colours` names it."""
+
+    title: str
+    scale: Scale = "auto"
+
+
 def state(finding: Finding, level: float) -> str:
     """A finding as a sentence of its own."""
-    label = finding.label if finding.label.endswith("?") else f"{finding.label}:"
-    return f"{label} {finding.text(level)}."
+    return finding.sentence(level)
 
 
 def tabulate(findings: list[Finding], level: float) -> pd.DataFrame:

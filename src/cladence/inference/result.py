@@ -2,20 +2,34 @@
 
 import html
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import wraps
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
+from cladence import __version__
 from cladence.data.matching import Matching
 from cladence.figures import Figure
-from cladence.inference.findings import BranchEstimate, Finding, state, tabulate
+from cladence.inference.answers import Answer, answers_of
+from cladence.inference.findings import BranchEstimate, BranchScale, Finding, state, tabulate
 from cladence.inference.wording import format_table, paragraphs, sentences
 from cladence.tree import Tree
 
 NOTEBOOK_ROWS = 12
+SOFTWARE = f"We used cladence {__version__}."
+
+
+def _naming_software(methods: Callable[[Any], str]) -> Callable[[Any], str]:
+    """End a paragraph with the software, and only once though it be made of other paragraphs."""
+
+    @wraps(methods)
+    def paragraph(result: Any) -> str:
+        return sentences(*map(str.strip, methods(result).split(SOFTWARE)), SOFTWARE)
+
+    return paragraph
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -42,6 +56,10 @@ class Result:
     matching: Matching | None = None
     level: float = 0.95
 
+    def __init_subclass__(cls) -> None:
+        if "methods" in vars(cls):
+            cls.methods = _naming_software(cls.methods)  # type: ignore[method-assign, assignment]
+
     def findings(self) -> list[Finding]:
         """The estimates, tests and choices."""
         return []
@@ -62,16 +80,26 @@ class Result:
         """Sentences that must go wherever the answer goes, such as the fault of a published procedure."""
         return []
 
+    def answers(self) -> list[Answer]:
+        """Each main question, with its answer; by default those that the headline findings ask."""
+        return answers_of([each for each in self.findings() if each.headline], self.level)
+
+    def lead(self, *opening: str) -> str:
+        """How a summary begins: some `opening` sentences, a paragraph for each question, and the caveats."""
+        said = paragraphs(sentences(*opening), *map(str, self.answers()))
+        return paragraphs(said, sentences(*(each for each in self.caveats() if each not in said)))
+
     def summary(self) -> str:
-        """The answer in plain words, with its uncertainty; the first paragraph stands alone."""
+        """The answer in plain words, with its uncertainty, and then the tables."""
         subject = f" of {self.subject()}" if self.subject() else ""
         species = f" in {self.matching.tree.n_tips:,} species" if self.matching else ""
-        answers = [state(each, self.level) for each in self.findings() if each.headline]
-        opening = sentences(self.preface(), f"{self.title}{subject}{species}.", *answers, *self.caveats())
-        return paragraphs(opening, format_table(self.to_frame()))
+        stated = [state(each, self.level) for each in self.findings() if each.headline and not each.asks]
+        lead = self.lead(self.preface(), f"{self.title}{subject}{species}.", *stated)
+        return paragraphs(lead, format_table(self.to_frame()))
 
+    @_naming_software
     def methods(self) -> str:
-        """A paragraph for a paper's methods section, citing by author and year."""
+        """A paragraph for a paper's methods section. It, and any override, ends with cladence's version."""
         return sentences(*dict.fromkeys(each.method for each in self.findings()))
 
     def references(self) -> tuple[str, ...]:
@@ -101,6 +129,10 @@ class Result:
     def branch_table(self) -> tuple[Tree, pd.DataFrame] | None:
         """A tree and values indexed by its node keys, the main column first, if the result has any."""
         return None
+
+    def branch_scales(self) -> Mapping[str, BranchScale]:
+        """How to colour the columns of `branch_table`. One that is left out goes by its name."""
+        return {}
 
     def branch_estimates(self) -> list[BranchEstimate]:
         """The values on the tree of `branch_table` that can be averaged over trees; by default its first."""

@@ -1,10 +1,20 @@
 """The one way to put a number, an interval, a p-value or a small table in a summary."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import pandas as pd
 
 MOST_ROWS = 40
+AICC = "AICc scores a model's fit against its number of parameters, and a weight is its share of the support."
+FALSE_DISCOVERY = (
+    "The false discovery rate is the share of the results called significant that are expected to be false. "
+    "A q-value is the lowest rate at which a result would be called."
+)
+
+_formatted: ContextVar[dict[str, pd.DataFrame]] = ContextVar("formatted")
 
 
 def sentences(*parts: str | None) -> str:
@@ -60,4 +70,15 @@ def format_table(table: pd.DataFrame, most: int = MOST_ROWS) -> str:
     if table.empty:
         return "None."
     text = str(table.head(most).to_string(float_format="{:.4g}".format, na_rep="", index_names=False))
+    _formatted.get({})[text] = table.head(most)
     return text if len(table) <= most else f"{text}\n… and {len(table) - most:,} more rows"
+
+
+@contextmanager
+def tables_formatted() -> Iterator[dict[str, pd.DataFrame]]:
+    """The tables that `format_table` writes meanwhile, by their text, for a page to show as tables."""
+    token = _formatted.set({})
+    try:
+        yield _formatted.get()
+    finally:
+        _formatted.reset(token)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from cladence.inference.estimates import Estimates
 from cladence.inference.multiplicity import false_discovery
-from cladence.pooling.record import Record
+from cladence.pooling.record import Record, Wording
 from cladence.pooling.rubin import Moments, pooled_pvalue
 from cladence.tree import Tree
 
@@ -28,6 +28,8 @@ class Pool:
         self.dropped: Counter[tuple[str, str, str]] = Counter()
         self.dropped_as_first: Counter[str] = Counter()
         self.headlines: dict[str, tuple[str, tuple[str, str] | None]] = {}
+        self.wordings: dict[str, Wording] = {}
+        self.other_methods: dict[str, tuple[str, tuple[str, ...]]] = {}
         self.prefaces: Counter[str] = Counter()
         self._tests: set[str] = set()
         self._leading: dict[tuple[str, str], bool] = {}
@@ -50,6 +52,7 @@ class Pool:
         self.failures += [(record.tree, *part) for part in record.failed_parts]
         self._choices.update((trait, question, answer) for trait, question, answer in record.choices)
         self.headlines |= {name: (label, given) for name, label, given in record.headlines}
+        self._add_words(record)
         self.prefaces.update([record.preface] if record.preface else [])
         self._tests.update(name for _, name, _, is_test in record.statistics if is_test)
         for trait, name, value, _ in record.statistics:
@@ -63,6 +66,17 @@ class Pool:
             self._add_coefficients(record)
         if record.branches:
             self._add_branches(record)
+
+    def _add_words(self, record: Record) -> None:
+        for name, words in record.wordings.items():
+            new = Wording(*words)
+            known = self.wordings.setdefault(name, new)
+            # A label that names one trait cannot stand for them all.
+            if record.trait and known.label != new.label:
+                self.wordings[name] = known._replace(label=name)
+        if record.methods:
+            kind, paragraph, works = record.methods
+            self.other_methods.setdefault(kind, (paragraph, tuple(works)))
 
     def _add_coefficients(self, record: Record) -> None:
         places = np.array(
@@ -92,9 +106,19 @@ class Pool:
         table = pd.DataFrame(columns, _index(self._terms, "trait", "term")).assign(
             n_trees=moments.count.astype(int)
         )
-        if len(table.index.unique("trait")) < 2:
-            return table
-        return table.assign(qvalue=table["pvalue"].groupby(level="term").transform(false_discovery))
+        if len(table.index.unique("trait")) > 1:
+            table["qvalue"] = table["pvalue"].groupby(level="term").transform(false_discovery)
+        return table.assign(**self._ratios(table))
+
+    def _ratios(self, table: pd.DataFrame) -> dict[str, pd.Series]:
+        """Coefficients that are logarithms, as the ratios that people quote."""
+        names = [self.wordings[term].ratio.partition(" for ")[0] for _, term in table.index]
+        if not any(names):
+            return {}
+        with np.errstate(over="ignore"):
+            ratios = np.exp(table.loc[list(map(bool, names)), ["estimate", "lower", "upper"]])
+        columns = max(names).replace(" ", "_"), "ratio_lower", "ratio_upper"
+        return {name: values for name, (_, values) in zip(columns, ratios.items(), strict=True)}
 
     def statistics(self) -> pd.DataFrame:
         rows = [self._spread(name, np.asarray(values)) for (_, name), (_, values) in self._statistics.items()]

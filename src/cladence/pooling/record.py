@@ -4,6 +4,7 @@ A change to what is kept needs a new revision of "record" in `parallel.methods`.
 """
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,15 @@ class NotPoolable(InputError):
     """The analysis is of a kind that no tree or trait could make poolable."""
 
 
+class Wording(NamedTuple):
+    """The words of a finding, as its fields of the same names have them."""
+
+    label: str
+    question: str = ""
+    meaning: str = ""
+    ratio: str = ""
+
+
 @dataclass
 class Record:
     """The outcome for one tree and trait. A row of findings begins with the trait that it is about.
@@ -29,6 +39,8 @@ class Record:
         statistics: Rows of trait, name, value, and whether that is a p-value.
         choices: Rows of trait, name and answer.
         headlines: Rows of name, label and condition, for the findings that make the main answer.
+        wordings: The words of each finding by name, unless they are those of the first analysis.
+        methods: The class of the result, its methods and its references, unless that is the first's class.
         branches: Rows of name, trait, whether it is the headline, the estimates at the nodes `found`, and
             their standard errors or None.
         found: Which nodes of the summary tree are clades of this tree too.
@@ -45,6 +57,8 @@ class Record:
     statistics: list[tuple[str, str, float, bool]] = field(default_factory=list)
     choices: list[tuple[str, str, str]] = field(default_factory=list)
     headlines: list[tuple[str, str, tuple[str, str] | None]] = field(default_factory=list)
+    wordings: dict[str, Wording] = field(default_factory=dict)
+    methods: tuple[str, str, tuple[str, ...]] | None = None
     branches: list[tuple[str, str, bool, list[float], list[float] | None]] = field(default_factory=list)
     found: list[int] = field(default_factory=list)
     dropped: dict[str, list[str]] | None = None
@@ -68,7 +82,8 @@ class Record:
             self._place(result, branches[0], summary_tree)
 
     def keep(self, trait: str, finding: Finding) -> None:
-        name = finding.name
+        name, ratio = finding.name, finding.ratio if isinstance(finding, Coefficient) else ""
+        self.wordings[name] = Wording(finding.label, finding.question, finding.meaning, ratio)
         match finding:
             case Coefficient(value=value, se=se, df=df, skew=skew):
                 self.coefficients.append((trait, name, float(value), float(se), float(df), float(skew)))

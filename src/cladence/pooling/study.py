@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -16,7 +16,7 @@ from cladence.inference.result import Result
 from cladence.parallel import Checkpoint, stream_tasks
 from cladence.parallel.tasks import require_workers, workers_are_chosen
 from cladence.pooling.pool import Pool
-from cladence.pooling.record import NotPoolable, Record
+from cladence.pooling.record import NotPoolable, Record, Wording
 from cladence.pooling.result import Pooled
 from cladence.pooling.source import Drawn, TreeSample
 from cladence.pooling.wording import failures as describe_failures
@@ -40,11 +40,13 @@ class Task(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
-    """What a worker does with a task. `usual_drops` are the species that the first analysis left out."""
+    """What a worker does with a task. What is `usual` is as in the first analysis, and is not sent back."""
 
     analyse: Analyse
     summary_tree: Tree | None
     usual_drops: dict[str, list[str]] | None = None
+    usual_wordings: dict[str, Wording] = field(default_factory=dict)
+    usual_kind: str = ""
 
     def __call__(self, task: Task) -> dict[str, Any]:
         return vars(self.attempt(task)[0])
@@ -67,6 +69,10 @@ class Job:
         drops, said = _drops(result.matching), _drop_notes(result.matching)
         record.dropped = None if drops == self.usual_drops else drops
         record.notes += [sentence for sentence in notes if sentence not in said]
+        usual, kind = self.usual_wordings, type(result).__name__
+        record.wordings = {name: words for name, words in record.wordings.items() if words != usual.get(name)}
+        if self.usual_kind not in ("", kind):
+            record.methods = kind, result.methods(), result.references()
         return record, result, summary_tree
 
 
@@ -123,7 +129,8 @@ def _first_success(job: Job, tasks: Iterator[Task], records: list[Record]) -> tu
         records.append(record)
         if result is not None:
             usual_drops, record.dropped = record.dropped, None
-            return task, result, Job(job.analyse, summary_tree, usual_drops), seconds
+            job = Job(job.analyse, summary_tree, usual_drops, record.wordings, type(result).__name__)
+            return task, result, job, seconds
     if not records:
         raise InputError("There is no tree or no trait to analyse.")
     where = ", ".join(filter(None, [f"tree {records[0].tree:,}", records[0].trait]))
@@ -154,6 +161,8 @@ def _pooled(pool: Pool, first: Result, sample: TreeSample, summary_number: int |
         matching=first.matching if same_species else None,
         first=first,
         headlines=pool.headlines,
+        wordings=pool.wordings,
+        other_methods=list(pool.other_methods.values()),
         leading_columns=pool.leading_columns(),
         prefaces=pool.prefaces,
         constant_caveats=[each for each in first.caveats() if pool.notes[each] == pool.successes.total()],

@@ -7,6 +7,7 @@ import pandas as pd
 
 from cladence.base.errors import InputError
 from cladence.inference.result import Result
+from cladence.pooling.record import Wording
 from cladence.tree import Tree
 
 
@@ -30,6 +31,8 @@ class PooledTables(Result):
         per_tree: Each tree's statistics, unless there is one tree or they number over 1,000.
         failures: The ``tree``, ``trait`` and ``problem`` of each analysis that failed.
         headlines: By name, the label and condition of each finding that was part of a main answer.
+        wordings: By name, the words of every finding.
+        other_methods: The methods and references of each further kind of result, as for a discrete trait.
         leading_columns: The columns of `clades` whose sum picks the clades that a summary shows.
         prefaces: On how many trees each sentence had to come before the answer.
         constant_caveats: The caveats that held in every analysis.
@@ -51,6 +54,8 @@ class PooledTables(Result):
     notes: pd.DataFrame
     dropped: pd.DataFrame
     headlines: Mapping[str, tuple[str, tuple[str, str] | None]]
+    wordings: Mapping[str, Wording]
+    other_methods: list[tuple[str, tuple[str, ...]]]
     leading_columns: list[str]
     prefaces: Mapping[str, int]
     constant_caveats: list[str]
@@ -81,6 +86,17 @@ class PooledTables(Result):
     def tests(self) -> list[str]:
         """The names of the statistics that are p-values."""
         return list(self.statistics.dropna(subset="pooled").index.unique("statistic"))
+
+    def wording(self, name: str) -> Wording:
+        return self.wordings.get(name, Wording(name))
+
+    def label(self, name: str) -> str:
+        """A statistic in plain words."""
+        of, _, end = name.rpartition("_")
+        if name not in self.wordings and end in ("lower", "upper"):
+            return f"{self.label(of)}: {end} limit"
+        label = self.wording(name).label
+        return f"{label} (p)" if label.endswith("?") and name in self.tests else label
 
     def by_trait(self) -> pd.DataFrame:
         """A row for each trait, with each statistic's median, and each test's pooled p-value and q-value."""

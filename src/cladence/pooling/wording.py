@@ -3,12 +3,13 @@
 import pandas as pd
 
 from cladence.base.errors import listed
-from cladence.formulas import INTERCEPT
-from cladence.inference.findings import Choice, Estimate, Finding, Test, state
+from cladence.inference.clades import by_clade
 from cladence.inference.wording import format_percent, format_table, paragraphs, sentences
+from cladence.pooling import answers
 from cladence.pooling.tables import PooledTables
 
 MOST_ROWS, MOST_COLUMNS, MOST_SENTENCES, MOST_CLADES = 24, 8, 4, 5
+MOST_TRAITS, MOST_SIDE_BY_SIDE = 12, 4
 BARNARD_RUBIN = (
     "Barnard, J. & Rubin, D. B. (1999). Small sample degrees of freedom with multiple imputation. "
     "Biometrika 86: 948-955."
@@ -20,16 +21,11 @@ def uses_rubin(result: PooledTables) -> bool:
 
 
 def summary(result: PooledTables) -> str:
-    answers = [_answer(result, each) for each in result.findings()[:MOST_SENTENCES]]
-    opening = sentences(
-        *_prefaces(result),
-        _scope(result),
-        *answers,
-        _discoveries(result),
-        failures(result),
-        *result.caveats(),
-    )
-    return paragraphs(opening, _coefficients(result), _statistics(result), _choices(result), _clades(result))
+    unasked = [each for each in result.findings() if not each.asks][:MOST_SENTENCES]
+    stated = [each.sentence(result.level, answers.remark(result, each)) for each in unasked]
+    lead = result.lead(*_prefaces(result), _scope(result), *stated, failures(result))
+    tables = _of_traits(result) if result.traits else [_coefficients(result), _statistics(result)]
+    return paragraphs(lead, *tables, _choices(result), _clades(result))
 
 
 def _prefaces(result: PooledTables) -> list[str]:
@@ -58,36 +54,6 @@ def _scope(result: PooledTables) -> str:
     return f"{what}, over {result.n_trees:,}{given} trees{after}."
 
 
-def _answer(result: PooledTables, finding: Finding) -> str:
-    sentence = state(finding, result.level).removesuffix(".")
-    if isinstance(finding, Test):
-        share = result.statistics.loc[finding.name, "significant"]
-        return f"{sentence} when pooled, and below {1 - result.level:.3g} on {share:.0%} of the trees."
-    if isinstance(finding, Choice):
-        return (
-            f"{sentence}, on {result.choices.loc[(finding.name, finding.answer), 'share']:.0%} of the trees."
-        )
-    return f"{sentence}, as medians over the trees." if isinstance(finding, Estimate) else f"{sentence}."
-
-
-def _qvalues(result: PooledTables) -> dict[str, pd.Series]:
-    """Over many traits, those of each coefficient and test."""
-    columns = [
-        table["qvalue"].dropna() for table in (result.coefficients, result.statistics) if "qvalue" in table
-    ]
-    found = {name: values for column in columns for name, values in column.groupby(level=-1, sort=False)}
-    return {name: values for name, values in found.items() if name != INTERCEPT}
-
-
-def _discoveries(result: PooledTables) -> str:
-    qvalues, alpha = _qvalues(result), 1 - result.level
-    if not qvalues:
-        return ""
-    counts = {name: (values < alpha).sum() for name, values in qvalues.items()}
-    found = listed([f"{count:,} for {name}".removesuffix(" for pvalue") for name, count in counts.items()])
-    return f"Significant at a false discovery rate of {format_percent(alpha)}: {found}."
-
-
 def failures(result: PooledTables) -> str:
     table = result.failures
     if table.empty:
@@ -108,9 +74,6 @@ def _coefficients(result: PooledTables) -> str:
     table = result.coefficients.drop(columns=["t", "skew"])
     if table.empty:
         return ""
-    if result.traits:
-        slopes = table.drop(index=INTERCEPT, level="term", errors="ignore")
-        table = (slopes if len(slopes) else table).sort_values("pvalue", kind="stable")
     if not uses_rubin(result):
         return f"Coefficients\n{_shown(table.drop(columns=['tree_share', 'n_trees']))}"
     return (
@@ -122,26 +85,45 @@ def _coefficients(result: PooledTables) -> str:
 def _statistics(result: PooledTables) -> str:
     if result.statistics.empty:
         return ""
-    if not result.traits:
-        return (
-            f"Across the trees\n{_shown(result.statistics)}\n"
-            f"{format_percent(result.level)} of the trees lie from low to high; "
-            "that is not a confidence interval."
-        )
-    table = result.by_trait()
-    heading = "Pooled p-values, and medians over the trees" if result.n_trees > 1 else "Each trait"
-    if tests := result.tests:
-        table, heading = table.sort_values(tests[0], kind="stable"), f"{heading}, smallest p-value first"
-    more = f"\n… and {table.shape[1] - MOST_COLUMNS:,} more columns" if table.shape[1] > MOST_COLUMNS else ""
-    return f"{heading}\n{_shown(table.iloc[:, :MOST_COLUMNS])}{more}"
+    of_tests = " For a test, significant is the share of trees that pass it." if result.tests else ""
+    return (
+        f"Across the trees\n{_shown(result.statistics.rename(index=result.label))}\n"
+        f"{format_percent(result.level)} of the trees lie from low to high; that is not a confidence "
+        f"interval.{of_tests}"
+    )
+
+
+def _of_traits(result: PooledTables) -> list[str]:
+    """A table for each question, and one of the estimates that answer none."""
+    tested, tables = answers.tested(result), []
+    for name, table in tested.items():
+        size = answers.size_of(result, name)
+        estimate = f" Estimate: {result.label(size)}." if size and size != name else ""
+        tables.append(f"{answers.question_of(result, name)}{estimate}\n{_shown(table, MOST_TRAITS)}")
+    if tested and result.n_trees > 1:
+        tables.append("P-values and coefficients are pooled, and other numbers are medians over the trees.")
+    if not set(tested) & set(result.coefficients.index.unique("term")):
+        tables.append(_coefficients(result))
+    return [*tables, _untested(result, {answers.size_of(result, name) for name in tested} | set(tested))]
+
+
+def _untested(result: PooledTables, shown: set[str]) -> str:
+    names = [each for each in result.statistics.index.unique("statistic") if each in result.wordings]
+    if not (names := [each for each in names if each not in shown]):
+        return ""
+    table = result.by_trait()[names]
+    if len(table) > MOST_SIDE_BY_SIDE:
+        table = table.agg(["min", "median", "max"])
+    return f"Other numbers\n{_shown(table.T.rename(index=result.label))}"
 
 
 def _choices(result: PooledTables) -> str:
     if result.choices.empty:
         return ""
+    choices = result.choices.rename(index=result.label, level="question")
     if result.n_trees == 1:
-        return f"Answers\n{_shown(result.choices.reset_index('answer')[['answer']])}"
-    return f"The share of trees that give each answer\n{_shown(result.choices)}"
+        return f"Answers\n{_shown(choices.reset_index('answer')[['answer']])}"
+    return f"The share of trees that give each answer\n{_shown(choices)}"
 
 
 def _clades(result: PooledTables) -> str:
@@ -151,22 +133,26 @@ def _clades(result: PooledTables) -> str:
     if result.summary_number is not None:
         tree = f"tree {result.summary_number:,} (choose another as the summary tree)"
     sizes = result.clades[result.leading_columns].sum(axis=1).abs()
-    largest = sizes[(sizes > 0) & (result.clades["support"] >= 0.5)].nlargest(MOST_CLADES).index
+    # Among equals, as are chances that add up to 1, the largest clades come first.
+    ranks = pd.DataFrame({"size": sizes.astype("float32"), "species": result.summary_tree.clade_sizes})
+    largest = ranks[(sizes > 0) & (result.clades["support"] >= 0.5)].nlargest(MOST_CLADES, list(ranks)).index
     columns = list(dict.fromkeys([*result.clades.columns[: MOST_COLUMNS - 2], "support"]))
     return (
         f"By clade on {tree}: the largest {' or '.join(result.leading_columns)} among clades in half the "
-        f"trees or more\n{_shown(result.clades.loc[largest, columns])}"
+        f"trees or more\n{_shown(by_clade(result.summary_tree, result.clades.loc[largest, columns]))}"
     )
 
 
-def _shown(table: pd.DataFrame) -> str:
-    return format_table(table.dropna(axis=1, how="all"), MOST_ROWS)
+def _shown(table: pd.DataFrame, most: int = MOST_ROWS) -> str:
+    return format_table(table.dropna(axis=1, how="all"), most)
 
 
 def methods(result: PooledTables) -> str:
     parts, is_sample = [result.first.methods()], result.n_trees > 1
+    parts += [paragraph for paragraph, _ in result.other_methods]
     if result.traits:
-        parts.append(f"This was done for each of {len(result.traits):,} {result.first.part_name}.")
+        how = ", by the method that suits its kind" if result.other_methods else ""
+        parts.append(f"This was done for each of {len(result.traits):,} {result.first.part_name}{how}.")
     if is_sample:
         parts.append(
             f"We repeated the analysis, described here for the first tree, on each of {result.n_trees:,} "
@@ -174,9 +160,9 @@ def methods(result: PooledTables) -> str:
         )
     if is_sample and result.tests:
         parts.append("P-values were pooled by applying Rubin's rules to their normal scores.")
-    if _qvalues(result):
+    if result.traits and answers.tested(result):
         parts.append(
-            "Each test's p-values were adjusted across them all by the Benjamini-Hochberg procedure."
+            "Each test's p-values were adjusted across all that had it by the Benjamini-Hochberg procedure."
         )
     if uses_rubin(result):
         parts.append(

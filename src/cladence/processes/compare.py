@@ -14,9 +14,10 @@ from cladence.base.arrays import Floats
 from cladence.base.errors import listed
 from cladence.data.regimes import Groups
 from cladence.figures import Figure
+from cladence.inference.answers import Answer
 from cladence.inference.findings import Choice, Estimate, Finding, Test
 from cladence.inference.information import akaike_table
-from cladence.inference.wording import format_number, format_p, format_table, paragraphs, sentences
+from cladence.inference.wording import AICC, format_number, format_p, format_table, paragraphs, sentences
 from cladence.processes.fits import LOCAL
 from cladence.processes.model import ADEQUACY, HANSEN, KINDS, TraitModel, fit_model
 from cladence.processes.study import Study, make_study
@@ -28,6 +29,9 @@ OU = "OUfixedRoot"
 USUAL = "white", "BM", "lambda", OU, "EB", "rate_trend", "persistence"
 # These ask one question, whether change looks larger or smaller lately, and each test has one side of it.
 ONE_QUESTION = "white", OU, "EB", "rate_trend"
+
+QUESTION = "Which process shaped the trait?"
+HALF_LIFE = "A half-life is the time in which a rate, or a distance from an optimum, falls by half."
 
 
 def compare_trait_models(
@@ -134,7 +138,14 @@ class TraitModels(ScaleDependent):
         how = self._how()
         found: list[Finding] = [
             *self.log_tests(),
-            Choice("supported", "The supported model", self.supported, method=how, headline=True),
+            Choice(
+                "supported",
+                "The supported model",
+                self.supported,
+                method=how,
+                headline=True,
+                question=QUESTION,
+            ),
         ]
         for name, pvalue in self.table["adjusted"].reindex(list(self.fits)).dropna().items():
             question = self.fits[str(name)]._fit.question
@@ -161,14 +172,17 @@ class TraitModels(ScaleDependent):
 
     def verdict(self) -> str:
         """The answer in a few sentences."""
+        return sentences(*self._verdict())
+
+    def _verdict(self) -> tuple[str, str]:
         if self.supported != "BM":
             passed = format_p(self.table["adjusted"].iloc[0])
-            return sentences(
+            return (
                 f"The data support {self.supported}: {self.trait} {self.best._fit.claim} ({passed}).",
                 self.best.sizes(),
             )
         shortest = self.fits[OU].estimates.loc["half_life", "lower"]
-        return sentences(
+        return (
             f"No model is supported over Brownian motion (BM) for {self.trait}.",
             f"Any pull towards an optimum has a half-life of at least {format_number(shortest)}, on a tree "
             f"of height {format_number(self._study.trait.tree.height)}."
@@ -194,16 +208,28 @@ class TraitModels(ScaleDependent):
         untested = self.fits["persistence"].caveats() if np.isnan(table.loc["persistence", "pvalue"]) else []
         return [*caveats, *untested]
 
+    def answers(self) -> list[Answer]:
+        verdict, numbers = self._verdict()
+        size, limits = ("", numbers) if self.supported == "BM" else (numbers, "")
+        terms = f"BM is a random walk. {HALF_LIFE if 'half-life' in numbers else ''}".strip()
+        which = Answer(QUESTION, verdict, size, sentences(limits, *self.caveats()), terms)
+        return [which, self.best.adequacy_answer()]
+
     def summary(self) -> str:
-        opening = sentences(self.verdict(), *self.caveats(), self.best.adequacy_verdict())
         painting = self._study.regimes.method if self._study.regimes else ""
         key = (
-            f"{self._study.trait.tree.n_tips:,} species, with {self._study.noise_words}. delta and weight "
-            "are by AICc. pvalue tests a model against BM (OUM against one optimum), allowing for noise and "
-            f"uneven rates; adjusted allows for the {self._n_questions} questions asked, and decides."
+            f"{self._study.trait.tree.n_tips:,} species, with {self._study.noise_words}. llf is the "
+            f"log-likelihood. {AICC} delta is the excess over the lowest AICc. pvalue tests a model against "
+            "BM (OUM against one optimum), allowing for noise and uneven rates; adjusted allows for the "
+            f"{self._n_questions} questions asked, and decides."
         )
         return self.with_log_verdict(
-            paragraphs(opening, self.best.many_sizes(), format_table(self.table), sentences(key, painting))
+            paragraphs(
+                self.lead(f"Models of {self.trait}."),
+                self.best.many_sizes(),
+                format_table(self.table),
+                sentences(key, painting),
+            )
         )
 
     def facts(self) -> dict[str, Any]:

@@ -12,6 +12,7 @@ import pandas as pd
 from cladence.base.errors import require_choice
 from cladence.data.regimes import Groups
 from cladence.figures import Figure
+from cladence.inference.answers import Answer, yes_or_no
 from cladence.inference.findings import Estimate, Finding, Test, state
 from cladence.inference.result import Result
 from cladence.inference.wording import (
@@ -194,6 +195,9 @@ class TraitModel(Result):
             return f"There is no sign that this model fails to describe the data ({format_p(found.pvalue)})."
         return f"This model does not describe the data fully: {found.sign} ({format_p(found.pvalue)})."
 
+    def adequacy_answer(self) -> Answer:
+        return Answer("Does the model describe the data?", self.adequacy_verdict())
+
     def findings(self) -> list[Finding]:
         fit, how = self._fit, self._how()
         tests = (
@@ -225,16 +229,22 @@ class TraitModel(Result):
         """The estimates as a table, if they are too many for sentences."""
         return format_table(self.estimates) if len(self._estimates) > MOST_SENTENCES else ""
 
+    def answers(self) -> list[Answer]:
+        if not math.isfinite(self.pvalue):
+            return [self.adequacy_answer()]
+        verdict = yes_or_no(self.pvalue, self.level, format_p(self.pvalue))
+        return [
+            Answer(self._fit.question, verdict, self.sizes(), sentences(*self.caveats())),
+            self.adequacy_answer(),
+        ]
+
     def summary(self) -> str:
-        fit, answer = self._fit, ""
-        if math.isfinite(self.pvalue):
-            verdict = "Yes" if self.pvalue < 1 - self.level else "There is no evidence of that"
-            answer = f"{fit.question} {verdict} ({format_p(self.pvalue)})."
+        fit = self._fit
         described = fit.description.replace(" (Hansen 1997)", "")
         opening = f"{self.model} ({described}) for {self.trait} in {fit.trait.tree.n_tips:,} species."
         values = ", ".join(f"{name} = {format_number(value)}" for name, value in self.params.dropna().items())
         return paragraphs(
-            sentences(opening, answer, self.sizes(), *self.caveats(), self.adequacy_verdict()),
+            self.lead(opening, "" if math.isfinite(self.pvalue) else self.sizes()),
             self.many_sizes(),
             f"By {fit.study.method}: {values}; log-likelihood {self.llf:.2f}.",
             fit.study.regimes.method if fit.study.regimes else "",

@@ -13,12 +13,13 @@ import pandas as pd
 from scipy.special import ndtri
 
 from cladence.base.arrays import Floats
-from cladence.base.errors import listed
 from cladence.data.groups import clade_labels, two_tips
 from cladence.figures import Figure
+from cladence.inference.answers import Answer
+from cladence.inference.clades import by_clade, describe_keys
 from cladence.inference.distributions import normal_quantile
 from cladence.inference.estimates import Estimates
-from cladence.inference.findings import BranchEstimate, Choice, Estimate, Finding, Test
+from cladence.inference.findings import BranchEstimate, BranchScale, Choice, Estimate, Finding, Test
 from cladence.inference.wording import (
     format_interval,
     format_number,
@@ -42,6 +43,8 @@ from cladence.speed.trait import Noise
 from cladence.tree import Tree
 
 ROOT, MOST_SENTENCES = "root", 3
+QUESTION = "Did the optimum shift anywhere?"
+MEANING = "An optimum is the value towards which the trait is drawn."
 
 
 def optimum_shifts(
@@ -273,7 +276,7 @@ class OptimumShifts(ScaleDependent):
         ]
         return [
             *self.log_tests(),
-            Test("pvalue", "Did the optimum shift anywhere?", self.pvalue, method=how, headline=True),
+            Test("pvalue", QUESTION, self.pvalue, method=how, headline=True),
             Estimate("n_shifts", "The number of shifts", len(self.shifts), method=how),
             *clades,
             *(replace(each, method=how) for each in self._pull if self._nodes),
@@ -307,24 +310,32 @@ class OptimumShifts(ScaleDependent):
             f"({limits}; {format_p(row.pvalue)})."
         )
 
-    def summary(self) -> str:
+    def answers(self) -> list[Answer]:
         opening = f"For {self.trait} in {self.tree.n_tips:,} species, {self.brief_verdict()}."
         if not self._nodes:
             unseen = (
                 f"Clades of fewer than {self._search.min_tips} species were not tried, and a shift must be "
                 "large to stand out from a search. Groups named in advance are tested with far more power."
             )
-            return self.with_log_verdict(sentences(opening, unseen))
+            return [Answer(QUESTION, opening, "", unseen, MEANING)]
         same = [
-            f"These regimes have optima that cannot be told apart: {listed(each)}."
+            "These regimes have optima that cannot be told apart: "
+            f"{'; '.join(describe_keys(self.tree, each))}."
             for each in self.convergent
         ]
         strongest = map(self._sentence, self.shifts.head(MOST_SENTENCES).itertuples())
+        size = sentences(*strongest, quote(self._pull[0], self.level))
+        return [Answer(QUESTION, opening, size, sentences(*same, *self.caveats()), MEANING)]
+
+    def summary(self) -> str:
+        lead = self.lead(f"Shifts in the optimum of {self.trait}.")
+        if not self._nodes:
+            return self.with_log_verdict(lead)
         return self.with_log_verdict(
             paragraphs(
-                sentences(opening, *strongest, *same, quote(self._pull[0], self.level), *self.caveats()),
-                format_table(self.shifts.drop(columns=["tip_a", "tip_b"])),
-                format_table(self.optima) if self.is_pulled else "",
+                lead,
+                format_table(by_clade(self.tree, self.shifts.drop(columns=["tip_a", "tip_b", "n_tips"]))),
+                format_table(by_clade(self.tree, self.optima)) if self.is_pulled else "",
                 f"P-values, and the intervals of the changes, allow for all {self.n_tried:,} clades tried. "
                 "No shift's p-value is below that of the whole set.",
             )
@@ -344,6 +355,12 @@ class OptimumShifts(ScaleDependent):
     def _regimes(self) -> pd.Series:
         names = np.array(self._names, dtype=object)[clade_labels(self.tree, self._nodes)]
         return pd.Series(names, self.tree.node_index, name="regime")
+
+    def branch_scales(self) -> dict[str, BranchScale]:
+        return {
+            "optimum": BranchScale(f"The optimum of {self.trait}"),
+            "change": BranchScale(f"The change in mean {self.trait} that a shift caused", "diverging"),
+        }
 
     def branch_table(self) -> tuple[Tree, pd.DataFrame]:
         """Each branch's regime and, where determined, its optimum; and the change that begins on it."""
@@ -366,9 +383,11 @@ class OptimumShifts(ScaleDependent):
         """The tree coloured by regime, beside the species' values and the optima."""
         from cladence.figures.optima import plot_regimes
 
-        regimes = self._regimes().replace(
-            {name: " = ".join(each) for each in self.convergent for name in each}
-        )
+        together = {name: each for each in self.convergent for name in each}
+        names = {
+            name: " = ".join(describe_keys(self.tree, together.get(name, [name]))) for name in self._names
+        }
+        regimes = self._regimes().map(names)
         values = pd.Series(self._study.values, self.tree.tip_index, name=self.trait)
         optima = self.branch_table()[1].get("optimum")
         marks = {str(name): f"{change:+.3g}" for name, change in self.shifts["change"].items()}

@@ -8,12 +8,14 @@ import pandas as pd
 
 from cladence.base.arrays import Floats
 from cladence.data.states import States
+from cladence.discrete.association import QUESTION
 from cladence.figures import Figure
 from cladence.formulas import INTERCEPT
 from cladence.gaussian.gls import Data, fit_gls
 from cladence.gaussian.inference import Classical, TermTest
 from cladence.gaussian.robust import infer
 from cladence.gaussian.settings import make_settings
+from cladence.inference.answers import Answer, unseen
 from cladence.inference.estimates import Estimates
 from cladence.inference.findings import Coefficient, Estimate, Finding, Test
 from cladence.inference.multiplicity import holm
@@ -27,6 +29,7 @@ AS_FACTOR = (
     "by phylogenetic generalised least squares (Grafen 1989) under Pagel's λ (Pagel 1999), with the discrete "
     "trait as a factor."
 )
+MEANING = "r is the correlation of the traits' changes along the tree: 0 is none, and ±1 perfect."
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -98,9 +101,10 @@ class StateCorrelation(Result):
                 *estimates.each()[0],
                 method=method,
                 headline=True,
+                question=QUESTION,
             )
             if len(labels) == 1
-            else Test("pvalue", "Are they associated?", self.pvalue, method=method, headline=True)
+            else Test("pvalue", QUESTION, self.pvalue, method=method, headline=True)
         )
         return [
             answer,
@@ -113,20 +117,28 @@ class StateCorrelation(Result):
     def caveats(self) -> list[str]:
         return [support.UNREPLICATED.format(self.predictor)] if self.test.df_resid < 1 else []
 
-    def summary(self) -> str:
-        verdict = "are associated" if self.significant else "show no clear association"
+    def answers(self) -> list[Answer]:
+        verdict = (
+            f"{self.subject()} {'are associated' if self.significant else 'show no clear association'} in "
+            f"{len(self.states.allowed):,} species (r = {self.correlation:z.3g}, {format_p(self.pvalue)})."
+        )
+        size, open_to = "See the table of differences between states.", ""
+        if isinstance(difference := self.findings()[0], Coefficient):
+            size = f"{difference.label} is {difference.text(self.level)}."
+            open_to = "" if self.significant else unseen(difference.interval(self.level), "A difference")
         (changes,) = self.independent_changes.values()
-        opening = sentences(
-            f"{self.subject()} {verdict} in {len(self.states.allowed):,} species "
-            f"(r = {self.correlation:z.3g}, {format_p(self.pvalue)}).",
+        limits = sentences(
+            open_to,
             f"The fewest independent changes of {self.predictor} that the tree allows is {changes:,}.",
-            f"The test is worth about {self.test.df_resid + 1:,.0f} equal and independent comparisons."
-            * (self.inference == "robust" and self.test.df_resid >= 1),
+            support.worth(self.test.df_resid) if self.inference == "robust" else "",
             *self.caveats(),
         )
+        return [Answer(QUESTION, verdict, size, limits, MEANING)]
+
+    def summary(self) -> str:
         table = self.to_frame()[["estimate", "lower", "upper", "pvalue_holm"]]
         heading = f"Differences in {self.response}, with simultaneous {100 * self.level:g}% intervals"
-        return paragraphs(opening, f"{heading}\n{format_table(table)}")
+        return paragraphs(self.lead(), f"{heading}\n{format_table(table)}")
 
     def facts(self) -> dict[str, Any]:
         names = "response predictor pvalue significant correlation independent_changes inference"

@@ -10,10 +10,11 @@ import pandas as pd
 from cladence.base.errors import InputError, listed, note, require_level
 from cladence.figures import Figure
 from cladence.gaussian.settings import make_settings
+from cladence.inference.answers import Answer
 from cladence.inference.findings import Choice, Estimate, Finding
 from cladence.inference.information import akaike_table
 from cladence.inference.result import Result
-from cladence.inference.wording import format_table, paragraphs, sentences
+from cladence.inference.wording import AICC, format_table, paragraphs, sentences
 from cladence.models import MODELS
 from cladence.processes.residuals import residual_pvalue
 from cladence.regression import wording
@@ -69,8 +70,7 @@ class ModelComparison(Result):
                 f"Of {len(table)} models, {best} is the best supported. The AICc is lower for "
                 f"{listed(failed)}, but a test that allows for noise and uneven rates does not bear that out."
             )
-        opening = sentences(
-            verdict,
+        limits = sentences(
             f"Within 2 units of it: {listed(rivals)}." if len(rivals) else "",
             "The tests below do not allow for the model having been chosen.",
         )
@@ -80,7 +80,12 @@ class ModelComparison(Result):
             if "pvalue" in shown
             else ""
         )
-        return paragraphs(opening, format_table(shown), key, self.best.summary())
+        return paragraphs(
+            str(Answer("Which model describes the residuals best?", verdict, "", limits, AICC)),
+            self.best.summary(),
+            f"Models, best first\n{format_table(shown)}",
+            key,
+        )
 
     def facts(self) -> dict[str, Any]:
         return {"best": self.table.index[0], "models": self.table, **self.best.facts()}

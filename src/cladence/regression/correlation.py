@@ -8,15 +8,16 @@ import pandas as pd
 from cladence.base.errors import InputError, require_choice, require_level
 from cladence.data.matching import Matching, align, continuous_values, match_species
 from cladence.data.states import is_discrete, read_states, without_uncertain
-from cladence.discrete.association import DiscretePair
+from cladence.discrete.association import QUESTION, DiscretePair
 from cladence.figures import Figure
 from cladence.formulas import INTERCEPT
 from cladence.inference import findings
+from cladence.inference.answers import Answer, unseen
 from cladence.inference.result import Result
 from cladence.inference.wording import format_number, format_p, format_table, paragraphs, sentences
 from cladence.models import PAGEL
 from cladence.regression import panels, support, wording
-from cladence.regression.by_state import StateCorrelation
+from cladence.regression.by_state import MEANING, StateCorrelation
 from cladence.regression.direction import CRITERIA, Choice, Direction, decide
 from cladence.regression.kinds import NOT_BINARY, PAIR_INFERENCES, Trait, with_states
 from cladence.regression.result import PglsResult
@@ -110,7 +111,8 @@ class Correlation(Result):
         ]
         for fit in sorted([self.fit, self.reverse], key=lambda fit: fit.response):
             slope, given = wording.coefficients(fit)[1], ("response", fit.response)
-            found.append(replace(slope, name=fit.formula, label=f"The slope of {fit.formula}", given=given))
+            label = f"The slope of {fit.formula}"
+            found.append(replace(slope, name=fit.formula, label=label, given=given, question=QUESTION))
         return [
             *found,
             findings.Choice("directions", "The two directions", "conflict" if self.conflict else "agree"),
@@ -120,10 +122,19 @@ class Correlation(Result):
     def caveats(self) -> list[str]:
         return CRITERIA[self.criterion].faults
 
-    def summary(self) -> str:
-        opening = sentences(
+    def answers(self) -> list[Answer]:
+        slope = wording.coefficients(self.fit)[1]
+        verdict = (
             f"{self.response} and {self.predictor} {self._verdict()} in {self.fit.nobs:,} species (r = "
-            f"{self.correlation:.3g}, {format_p(self.pvalue)}).",
+            f"{self.correlation:.3g}, {format_p(self.pvalue)})."
+        )
+        size = f"The slope of {self.response} on {self.predictor} is {slope.text(self.level)}."
+        open_to = "" if self.significant else unseen(slope.interval(self.level), "A slope")
+        limits = sentences(open_to, support.replication(self.fit, self.predictor))
+        return [Answer(QUESTION, verdict, size, limits, MEANING)]
+
+    def summary(self) -> str:
+        details = sentences(
             *support.caveats(self.fit),
             self._describe_choice(),
             f"The two directions conflict: the other gives {format_p(self.choice.other.pvalue)}."
@@ -133,7 +144,8 @@ class Correlation(Result):
         )
         table = self.to_frame().drop(columns=["predictor", "se", "llf", "aic", *self.unreported])
         return paragraphs(
-            opening,
+            *map(str, self.answers()),
+            details,
             f"Each trait as the response, the chosen one first\n{format_table(table)}",
             support.rests_on(self.fit),
             "The choice of response says nothing about cause.",

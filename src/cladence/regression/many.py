@@ -15,14 +15,16 @@ from cladence.data.diagnosis import discreteness, log_advice, needs_log
 from cladence.data.matching import as_numbers, match_species
 from cladence.data.names import locate
 from cladence.data.states import note_mixed_levels
+from cladence.figures import Figure
 from cladence.formulas import Design, Formula, as_table, build_design, numeric_columns, read_formula, select
 from cladence.gaussian.robust import INFERENCES
 from cladence.gaussian.settings import Settings, make_settings
+from cladence.inference.answers import Answer
 from cladence.inference.estimates import Estimates
 from cladence.inference.findings import Coefficient, Estimate, Finding, Test
 from cladence.inference.multiplicity import false_discovery
 from cladence.inference.result import Result
-from cladence.inference.wording import format_table
+from cladence.inference.wording import FALSE_DISCOVERY, format_table, paragraphs
 from cladence.regression import wording
 from cladence.regression.shared import Outcome, SharedDesign
 from cladence.tree import Tree
@@ -42,7 +44,7 @@ class ManyResult(Result):
 
     title = "Phylogenetic regressions of many responses"
     works_cited = (wording.GRAFEN,)
-    unreported = ("lr_pvalue",)
+    figure_name, unreported = "coefficients", ("lr_pvalue",)
     design: Design
     shared: SharedDesign
     responses: Mapping[str, Floats]
@@ -102,13 +104,23 @@ class ManyResult(Result):
         )
         found: list[Finding] = [Coefficient(term, term, *row) for term, row in rows if not np.isnan(row[0])]
         for term, pvalue in outcome.pvalues.items():
-            found.append(Test(f"{term} pvalue", f"Is there an association with {term}?", pvalue))
+            found.append(Test(f"{term} pvalue", wording.ASSOCIATED.format(term), pvalue))
         return (
             [*found, Estimate(model.parameter, model.symbol, outcome.parameter)] if model.parameter else found
         )
 
     def subject(self) -> str:
         return f"{self.design.formula.text}; model: {self.shared.settings.model.name}"
+
+    def answers(self) -> list[Answer]:
+        return [
+            Answer(
+                wording.ASSOCIATED.format(term),
+                f"For {count:,} of {len(self.responses):,} responses, at a false discovery rate of 5%.",
+                terms="" if place else FALSE_DISCOVERY,
+            )
+            for place, (term, count) in enumerate(self.discoveries().items())
+        ]
 
     def summary(self) -> str:
         settings, text = self.shared.settings, self.design.formula.text
@@ -120,12 +132,15 @@ class ManyResult(Result):
             opening += f" {len(self.problems):,} could not be fitted: {listed(self.problems)}."
         if self._term_tests.empty:
             return f"{opening}\n\n{format_table(self.table, 10)}"
-        found = listed([f"{count:,} for {term}" for term, count in self.discoveries().items()])
         strongest = self._term_tests.join(self.table[["estimate", "se"]]).sort_values("pvalue")
-        return (
-            f"{opening} Significant at a false discovery rate of 5%: {found}.\n\n"
-            f"The strongest terms, by {self.shared.inference} tests\n{format_table(strongest, 10)}"
-        )
+        heading = f"The strongest terms, by {self.shared.inference} tests"
+        return paragraphs(self.lead(opening), f"{heading}\n{format_table(strongest, 10)}")
+
+    def plot(self) -> Figure:
+        """For each coefficient, the responses with the smallest p-values."""
+        from cladence.figures.intervals import plot_coefficients
+
+        return plot_coefficients(self.table.dropna(subset="estimate"), self.level)
 
     def facts(self) -> dict[str, Any]:
         return {

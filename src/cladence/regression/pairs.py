@@ -21,12 +21,14 @@ from cladence.data.matching import (
 )
 from cladence.data.states import MOST_STATES, States, count_states, is_discrete, read_states
 from cladence.discrete import pagel
-from cladence.discrete.association import BY_SISTERS, FELSENSTEIN
+from cladence.discrete.association import BY_SISTERS, FELSENSTEIN, QUESTION
+from cladence.figures import Figure
 from cladence.formulas import as_table, select
+from cladence.inference.answers import Answer
 from cladence.inference.findings import Estimate, Finding, Test
 from cladence.inference.multiplicity import false_discovery
 from cladence.inference.result import Result
-from cladence.inference.wording import format_percent, format_table, sentences
+from cladence.inference.wording import FALSE_DISCOVERY, format_percent, format_table, paragraphs, sentences
 from cladence.regression.by_state import AS_FACTOR
 from cladence.regression.correlation import REFERENCES, describe_rule
 from cladence.regression.direction import CRITERIA, alone, both_directions, choose
@@ -46,7 +48,7 @@ class Correlations(Result):
     """A row for each pair of traits, smallest p-value first; a pair that failed has only its ``problem``."""
 
     title = "Correlations among traits"
-    part_name = table_name = "pairs"
+    part_name = table_name = figure_name = "pairs"
     unreported = "t_pvalue", "reverse_t_pvalue"
     table: pd.DataFrame
     criterion: str
@@ -63,7 +65,10 @@ class Correlations(Result):
     def parts(self) -> Mapping[str, list[Finding] | str]:
         return {
             " & ".join(sorted(pair)): problem
-            or [Estimate("correlation", "The correlation", r), Test("pvalue", "Are they associated?", pvalue)]
+            or [
+                Estimate("correlation", "The correlation", r, question=QUESTION),
+                Test("pvalue", QUESTION, pvalue),
+            ]
             for pair, r, pvalue, problem in self.table.sort_index()[
                 ["correlation", "pvalue", "problem"]
             ].itertuples()
@@ -78,12 +83,28 @@ class Correlations(Result):
         """The numbers of discrete traits that the tested pairs have."""
         return sorted(self.table["n_discrete"].dropna().unique())
 
+    def answers(self) -> list[Answer]:
+        tested, found = self.table[self.table["problem"] == ""], self.significant
+        verdict = (
+            f"{len(found):,} of {len(tested):,} pairs of traits are associated at a false discovery rate of "
+            f"{format_percent(1 - self.level)}."
+        )
+        sizes, missed = (
+            found["correlation"].abs().dropna(),
+            tested["correlation"].drop(found.index).abs().dropna(),
+        )
+        size = f"Their correlations, without the sign, run from {sizes.min():.2f} to {sizes.max():.2f}."
+        limits = f"A correlation as large as {missed.max():.2f} did not pass." if len(missed) else ""
+        return [
+            Answer(
+                "Which traits are associated?", verdict, size if len(sizes) else "", limits, FALSE_DISCOVERY
+            )
+        ]
+
     def summary(self) -> str:
         tested = self.table[self.table["problem"] == ""]
         failed, has_discrete = len(self.table) - len(tested), self._kinds != [0]
-        opening = sentences(
-            f"{len(self.significant):,} of {len(tested):,} pairs of traits are associated at a false "
-            f"discovery rate of {format_percent(1 - self.level)}.",
+        details = sentences(
             f"In each pair{' of continuous traits' * has_discrete} the response is the trait with "
             f"{CRITERIA[self.criterion].reason}. The two directions conflict in {tested['conflict'].sum():,}."
             * (0 in self._kinds),
@@ -98,7 +119,14 @@ class Correlations(Result):
                 [*columns, "changes"],
                 tested.assign(changes=tested["independent_changes"].astype(float)),
             )
-        return f"{opening}\n\n{format_table(tested[columns])}"
+        return paragraphs(*map(str, self.answers()), details, format_table(tested[columns]))
+
+    def plot(self) -> Figure:
+        """The correlation of every pair, with the significant ones marked."""
+        from cladence.figures.correlations import plot_correlations
+
+        table = self.table.assign(significant=self.table["qvalue"] < 1 - self.level)
+        return plot_correlations(table, f"a false discovery rate of {format_percent(1 - self.level)}")
 
     def facts(self) -> dict[str, Any]:
         caveat = sentences(*self.caveats()) or None

@@ -4,10 +4,10 @@ import numpy as np
 from scipy import special
 
 from cladence.base.arrays import Floats, Ints
-from cladence.figures.shapes import Band, Panel, Points
+from cladence.figures.shapes import Band, Level, Levels, Panel, Points
 from cladence.regression.linear import LinearModel
 
-MOST_GROUPS, LINE_POINTS = 6, 50
+MOST_GROUPS, MOST_LEVELS, LINE_POINTS = 6, 30, 50
 
 
 def fit_panel(fit: LinearModel, title: str = "", response: Floats | None = None) -> Panel:
@@ -25,6 +25,31 @@ def fit_panel(fit: LinearModel, title: str = "", response: Floats | None = None)
         for name, rows in groups.items()
     ]
     return Panel(names[column], fit.response, points, title)
+
+
+def level_panel(fit: LinearModel, response: Floats | None = None) -> Levels | None:
+    """With factors alone, or no predictor, each group of species and its fitted mean; otherwise None."""
+    design, source = fit.data.values[:, :-1], fit.source
+    response = fit.data.values[:, -1] if response is None else response
+    if source is None or any(not each.levels for each in source.design.variables):
+        return None
+    factors = list(source.design.factors.values())
+    codes = [source.design.level_codes(each, source.table, source.rows) for each in factors]
+    cells, first, cell = np.unique(
+        np.column_stack([*codes, np.zeros(fit.nobs, int)]), axis=0, return_index=True, return_inverse=True
+    )
+    if len(cells) > MOST_LEVELS:
+        return None
+    line = fit.tests.combine(design[first])
+    means = np.column_stack([fit.mean(each) for each in (line.value, *line.interval(fit.level))])
+    names = [
+        ", ".join(str(each.levels[code]) for each, code in zip(factors, row, strict=False)) for row in cells
+    ]
+    groups = [
+        Level(name or "All species", response[cell.ravel() == number], *means[number])
+        for number, name in enumerate(names)
+    ]
+    return Levels(", ".join(each.name for each in factors), fit.response, groups)
 
 
 def normal_scores(count: int) -> Floats:

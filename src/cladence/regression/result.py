@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from cladence.figures import Figure
+from cladence.inference.answers import Answer
 from cladence.inference.findings import Finding
 from cladence.inference.wording import paragraphs, sentences
 from cladence.regression import panels, support, wording
@@ -29,6 +30,9 @@ class PglsResult(Regression):
 
     def caveats(self) -> list[str]:
         return support.caveats(self)
+
+    def answers(self) -> list[Answer]:
+        return wording.answers(self, wording.coefficients(self))
 
     def summary(self) -> str:
         return paragraphs(wording.summary(self), *(extra.text() for extra in self.extras.values()))
@@ -61,9 +65,11 @@ class PglsResult(Regression):
         return {"coefficients": self.to_frame(), **self._further_tables(), "species": species}
 
     def plot(self) -> Figure:
-        """The data with the fitted line and its band, or for many predictors against the fitted values."""
-        from cladence.figures.regression import plot_panels
+        """The data with the fitted line and band, with each group's mean, or against fitted values."""
+        from cladence.figures.regression import plot_levels, plot_panels
 
+        if groups := panels.level_panel(self):
+            return plot_levels(groups, self.level)
         return plot_panels([panels.fit_panel(self)], self.level)
 
     def plot_diagnostics(self) -> Figure:

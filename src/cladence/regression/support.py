@@ -26,23 +26,30 @@ def rests_on(fit: LinearModel) -> str:
     """A line for each of the first few terms."""
     if not isinstance(tests := fit.tests, Robust):
         return ""
-    terms = {} if fit.source is None else {term.name: term for term in fit.source.design.terms}
     lines = []
     for name, columns in list(fit.nested.items())[:MOST_TERMS]:
         df = fit.term_tests[name].df_resid
         carried = _carried(tests, tests.direction(*columns)) if df >= 1 else ""
-        lines.append(sentences(f"{name}:", _changes(fit, terms.get(name)), _replication(df), carried))
+        lines += [f"{name}: {carried}"] if carried else []
     return "\n".join(["What the answer rests on", *lines]) if lines else ""
+
+
+def replication(fit: LinearModel, name: str) -> str:
+    """How many changes and comparisons the test of a term has to go on."""
+    if not isinstance(fit.tests, Robust):
+        return ""
+    term = next((each for each in fit.source.design.terms if each.name == name), None) if fit.source else None
+    return sentences(_changes(fit, term), worth(fit.term_tests[name].df_resid))
 
 
 def _changes(fit: LinearModel, term: Term | None) -> str:
     count = fit.independent_changes.get(term.variables[0].name) if term and len(term.variables) == 1 else None
-    return (
-        f"It changes {'once' if count == 1 else f'at least {count:,} times'} on this tree." if count else ""
-    )
+    if term is None or not count:
+        return ""
+    return f"{term.name} changes {'once' if count == 1 else f'at least {count:,} times'} on this tree."
 
 
-def _replication(df: float) -> str:
+def worth(df: float) -> str:
     if df < 1:
         return "The test has fewer than two independent comparisons to go on, so it can rule nothing out."
     return f"The test is worth about {df + 1:,.0f} equal and independent comparisons."

@@ -1,13 +1,16 @@
 """A regression's findings, and their words."""
 
 import math
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
 
 from cladence.base.errors import listed
 from cladence.formulas import INTERCEPT
 from cladence.gaussian.inference import is_coefficient
 from cladence.gaussian.robust import Robust
+from cladence.inference.answers import Answer, unseen
 from cladence.inference.findings import Coefficient, Estimate, Finding, Test
 from cladence.inference.wording import (
     format_interval,
@@ -21,7 +24,7 @@ from cladence.inference.wording import (
 from cladence.models import Model
 from cladence.regression.fitted import Regression
 from cladence.regression.linear import LinearModel
-from cladence.regression.support import caveats, rests_on
+from cladence.regression.support import UNREPLICATED, replication, rests_on
 
 MOST_FINDINGS = 4
 GRAFEN = (
@@ -43,6 +46,10 @@ CONDITIONAL = (
     "Because of the interaction, the coefficients of {} hold only where the other variable is zero or at its "
     "reference level. The terms are tested over all the species."
 )
+ASSOCIATED = "Is there an association with {}?"
+PARAMETERS = {
+    "lambda": "λ is 0 if relatives' residuals are no more alike than others', and 1 under Brownian motion."
+}
 
 
 def findings(fit: Regression) -> list[Finding]:
@@ -60,10 +67,22 @@ def coefficients(fit: Regression) -> list[Coefficient]:
 def labelled_coefficients(fit: LinearModel, method: str) -> list[Coefficient]:
     """Each is a headline if its test is that of its term, or if it is a slope within species."""
     data = fit.data
-    answers = {own[0] for before, own in fit.nested.values() if is_coefficient(before, own, data.n_terms)}
-    answers.update(range(data.n_terms - data.n_within, data.n_terms))
+    asked = {
+        own[0]: ASSOCIATED.format(term)
+        for term, (before, own) in fit.nested.items()
+        if is_coefficient(before, own, data.n_terms)
+    }
+    within = range(data.n_terms - data.n_within, data.n_terms)
+    asked |= {column: ASSOCIATED.format(data.names[column]) for column in within}
     return [
-        Coefficient(name, _label(fit, column), *each, method=method, headline=column in answers)
+        Coefficient(
+            name,
+            _label(fit, column),
+            *each,
+            method=method,
+            headline=column in asked,
+            question=asked.get(column, ""),
+        )
         for column, (name, each) in enumerate(zip(data.names, fit.tests.coefficients.each(), strict=False))
     ]
 
@@ -90,7 +109,7 @@ def term_tests(fit: LinearModel) -> list[Test]:
     return [
         Test(
             f"{name} pvalue",
-            f"Is there an association with {name}?",
+            ASSOCIATED.format(name),
             fit.term_tests[name].pvalue,
             headline=True,
         )
@@ -127,9 +146,7 @@ def summary(fit: Regression) -> str:
     opening = f"PGLS of {fit.formula} on {_sample(fit)}, by {fit.method} under {model.description}."
     details = _describe_correction(fit), _describe_parameter(fit), _describe_error(fit)
     return paragraphs(
-        sentences(
-            opening, *answers(fit, partial(_describe_effect, level=fit.level)), *caveats(fit), *details
-        ),
+        fit.lead(opening, *details),
         tables(fit, kind),
         f"σ² = {fit.sigma2:.4g}, R² = {fit.rsquared:z.3f} (adjusted {fit.rsquared_adj:z.3f}), log L = "
         f"{fit.llf:.3f}, AIC = {fit.aic:.2f}, AICc = {fit.aicc:.2f}",
@@ -142,35 +159,54 @@ def tables(fit: LinearModel, kind: str) -> str:
     compared = f"\nThe coefficients compare each level of {levels}." if levels else ""
     if _interacting(fit):
         compared += f"\n{CONDITIONAL.format(listed(_interacting(fit)))}"
-    table = format_table(fit.to_frame())
+    table = format_table(_without_endless_df(fit.to_frame(), "df"))
     return paragraphs(
         f"Coefficients ({kind} tests and {format_percent(fit.level)} intervals)\n{table}{compared}",
-        f"Terms (type II)\n{format_table(fit.term_table())}" if term_tests(fit) else "",
+        f"Terms (type II)\n{format_table(_without_endless_df(fit.term_table(), 'df_resid'))}"
+        if term_tests(fit)
+        else "",
         rests_on(fit),
     )
 
 
-def _describe_effect(term: str, effect: Coefficient, level: float) -> str:
-    what = effect.label.removeprefix("The ").replace(f" on {term}", "", 1)
-    return f"the {what} is {effect.text(level)}"
+def _without_endless_df(table: pd.DataFrame, column: str) -> pd.DataFrame:
+    """A test that is read from the normal distribution has no degrees of freedom to show."""
+    return table.drop(columns=column) if np.isinf(table[column]).all() else table
 
 
-def answers(fit: LinearModel, describe: Callable[[str, Coefficient], str]) -> list[str]:
-    """A sentence for each of the first few terms, and for the slopes within species."""
-    data, found, said = fit.data, labelled_coefficients(fit, ""), []
-    for name, (before, own) in list(fit.nested.items())[:MOST_FINDINGS]:
-        test = fit.term_tests[name]
-        opening = (
-            f"There is {'an' if test.pvalue < 1 - fit.level else 'no evidence of an'} association with {name}"
-        )
-        if test.df_resid < 1:
-            continue
-        if is_coefficient(before, own, data.n_terms):
-            said.append(f"{opening}: {describe(name, found[own[0]])}.")
-        else:
-            said.append(f"{opening} ({format_p(test.pvalue)}).")
-    within = found[data.n_terms - data.n_within :][:MOST_FINDINGS]
-    return said + [f"{each.label} is {each.text(fit.level)}." for each in within]
+def answers(fit: LinearModel, effects: Sequence[Coefficient]) -> list[Answer]:
+    """The first few terms and slopes within species or, without predictors, the mean."""
+    if not fit.nested:
+        line = fit.tests.combine(np.ones((1, 1)))
+        value, low, high = (float(fit.mean(each)[0]) for each in (line.value, *line.interval(fit.level)))
+        mean = Estimate("", "", value, (low, high)).text(fit.level)
+        return [
+            Answer(f"What is the mean of {fit.response}?", f"Allowing for shared ancestry, it is {mean}.")
+        ]
+    asked = {each.question: each for each in effects}
+    terms = list(fit.nested)[:MOST_FINDINGS]
+    within = [each.name for each in effects[len(effects) - fit.data.n_within :][:MOST_FINDINGS]]
+    return [_answer(fit, name, asked.get(ASSOCIATED.format(name))) for name in dict.fromkeys(terms + within)]
+
+
+def _answer(fit: LinearModel, term: str, effect: Coefficient | None) -> Answer:
+    question, test = ASSOCIATED.format(term), fit.term_tests.get(term)
+    rests = replication(fit, term) if test else ""
+    if test and test.df_resid < 1:
+        return Answer(question, UNREPLICATED.format(term), limits=rests)
+    pvalue = effect.pvalue if effect else fit.term_tests[term].pvalue
+    is_found = pvalue < 1 - fit.level
+    verdict = (
+        f"There is {'an' if is_found else 'no evidence of an'} association with {term} ({format_p(pvalue)})."
+    )
+    if effect is None:
+        return Answer(question, verdict, "It has several coefficients: see their table.", rests)
+    what = f"The {effect.ratio}" if effect.ratio else effect.label
+    open_to = (
+        "" if is_found else unseen(effect.quoted(fit.level)[1:], "A ratio" if effect.ratio else "An effect")
+    )
+    size = f"{what} is {effect.quoted_text(fit.level)}."
+    return Answer(question, verdict, size, sentences(open_to, rests), effect.meaning)
 
 
 def _describe_parameter(fit: Regression) -> str:
@@ -187,7 +223,8 @@ def _describe_parameter(fit: Regression) -> str:
     stopped = f"; the search's bound is {' and '.join(map(format_number, ends))}" if ends else ""
     bound = f", on its {fit.at_bound} bound" if fit.at_bound else ""
     limits = format_interval(interval, fit.level)
-    return f"{model.symbol} = {format_number(fit.parameter)}{bound} ({limits}{stopped})."
+    said = f"{model.symbol} = {format_number(fit.parameter)}{bound} ({limits}{stopped})."
+    return sentences(said, PARAMETERS.get(model.parameter or ""))
 
 
 def describe_fit(fit: Regression) -> str:

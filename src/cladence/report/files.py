@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterable, Mapping
 
+import pandas as pd
+
+from cladence.inference.clades import describe_keys
 from cladence.inference.result import Result
 from cladence.io.nexus import format_nexus
 from cladence.io.output import csv_text
@@ -11,6 +14,7 @@ from cladence.report.explorer import explorer
 from cladence.report.page import Picture, render_page
 from cladence.report.provenance import Run
 from cladence.report.tables import excerpt
+from cladence.tree import Tree
 
 JSON, DROPPED, ANNOTATED_TREE = "result.json", "dropped.csv", "annotated_tree.nex"
 LONGEST_STEM_BYTES = 120
@@ -28,22 +32,32 @@ def result_files(
     if result.matching is not None:
         # Written even when empty, so that an earlier run's list cannot pass for this one's.
         files[DROPPED] = csv_text(result.matching.to_frame())
-    excerpts = []
+    tree, excerpts = None if branches is None else branches[0], []
     for name, table in result.tables().items():
         file = _free_stem(name, ["csv"], files) + ".csv"
-        files[file] = csv_text(table)
-        excerpts.append(excerpt(table.drop(columns=list(result.unreported), errors="ignore"), name, file))
+        files[file] = csv_text(_with_clades(table, tree))
+        shown = table.drop(columns=list(result.unreported), errors="ignore")
+        excerpts.append((name, file, excerpt(shown, tree)))
+    listed = [key for *_, each in excerpts for key in each.nodes]
     pictures = _add_figures(result, files) if figures else []
     page = render_page(
         result,
         run,
-        explorer=None if branches is None else explorer(*branches),
+        tree=tree,
+        explorer=None if branches is None else explorer(*branches, result.branch_scales(), listed),
         pictures=pictures,
         tables=excerpts,
         files=sorted(files),
     )
     # A path that is not valid Unicode must not cost the user their results.
     return {REPORT: page.encode(errors="backslashreplace"), **files}
+
+
+def _with_clades(table: pd.DataFrame, tree: Tree | None) -> pd.DataFrame:
+    """A node's key means little in a spreadsheet, so a last column gives its species."""
+    if tree is None or "node" not in table.index.names or "clade" in table:
+        return table
+    return table.assign(clade=describe_keys(tree, table.index.get_level_values("node")))
 
 
 def _add_figures(result: Result, files: dict[str, str | bytes]) -> list[Picture]:

@@ -6,17 +6,19 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.resources import files as package_files
-from itertools import accumulate, groupby
+from itertools import accumulate
 
 import jinja2
 
 from cladence.base.errors import listed
 from cladence.inference.result import Result
+from cladence.report.blocks import answer_and_details
 from cladence.report.explorer import Explorer
 from cladence.report.provenance import Run, versions
 from cladence.report.tables import Excerpt
+from cladence.tree import Tree
 
-MOST_LEADING_LINES = 22
+SCRIPTS = "explorer.js", "tables.js", "report.js"
 MOST_DROPPED_NAMES, MOST_NOTES = 300, 100
 PICTURE_BUDGET_BYTES = 5_000_000
 
@@ -35,24 +37,23 @@ def render_page(
     result: Result,
     run: Run,
     *,
+    tree: Tree | None,
     explorer: Explorer | None,
     pictures: Sequence[Picture],
-    tables: Sequence[Excerpt],
+    tables: Sequence[tuple[str, str, Excerpt]],
     files: Sequence[str],
 ) -> str:
+    """`tree` has the nodes that tables name. Each of `tables` comes after its name and its file."""
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters.update(heading=_heading, listed=listed, thousands="{:,}".format)
-    script, summary = _asset("explorer.js"), result.summary()
-    # A long summary would bury the figures, so all but its answer goes after them.
-    blocks = _blocks(summary)
-    lead = 1 if summary.count("\n") > MOST_LEADING_LINES else len(blocks)
+    script = "\n".join(['"use strict";', *map(_asset, SCRIPTS)])
+    answer, details = answer_and_details(result, tree)
     return environment.from_string(_asset("report.html")).render(
         result=result,
-        answer=blocks[:lead],
-        caveats=[each for each in result.caveats() if not any(each in text for _, text in blocks[:lead])],
-        details=blocks[lead:],
+        answer=answer,
+        details=details,
         notes=list(dict.fromkeys(run.notes)),
         explorer=explorer,
         pictures=_within_budget(pictures),
@@ -76,22 +77,6 @@ def _asset(name: str) -> str:
 def _heading(stem: str) -> str:
     """Only a plain first word is capitalised: φ and pH must stay as they are."""
     return re.sub(r"^[a-z]+\b", lambda word: word[0].capitalize(), stem.replace("_", " "))
-
-
-def _blocks(summary: str) -> list[tuple[bool, str]]:
-    """A summary's runs of prose and of text aligned with spaces, each marked True if it is aligned."""
-    blocks = []
-    for paragraph in re.split(r"\n\s*\n", summary.strip("\n")):
-        lines = paragraph.split("\n")
-        aligned = [number for number, line in enumerate(lines) if "  " in line]
-        # A table's widest rows may have no run of spaces, so it runs on to the next full sentence.
-        start = aligned[0] if aligned else len(lines)
-        marks = [
-            number >= start and ("  " in line or not line.endswith(".")) for number, line in enumerate(lines)
-        ]
-        for is_table, run in groupby(zip(marks, lines, strict=True), key=lambda pair: pair[0]):
-            blocks.append((is_table, "\n".join(line for _, line in run)))
-    return blocks
 
 
 def _within_budget(pictures: Sequence[Picture]) -> list[Picture]:

@@ -21,9 +21,13 @@ class Run:
     inputs: Sequence[Path] = ()
     notes: Sequence[str] = ()
 
-    @property
-    def command(self) -> str:
-        return shlex.join(["cladence", *self.arguments]) if self.arguments else ""
+    def repeating(self, seed: int | None) -> str:
+        """The command, with the `seed` that it used if that was not typed."""
+        words = list(self.arguments)
+        end = words.index("--") if "--" in words else len(words)
+        if seed is not None and not any(word.partition("=")[0] == "--seed" for word in words[:end]):
+            words[end:end] = "--seed", str(seed)
+        return shlex.join(["cladence", *words])
 
     def checksums(self) -> dict[str, str | None]:
         """Each input's SHA-256 as stored, or None for a pipe, which cannot be read twice."""

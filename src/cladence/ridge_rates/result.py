@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cladence import __version__
 from cladence.base.errors import listed, require_choice
 from cladence.figures import Figure
-from cladence.inference.findings import Coefficient, Estimate, Finding
+from cladence.inference.clades import describe_nodes
+from cladence.inference.findings import BranchScale, Coefficient, Estimate, Finding
 from cladence.inference.wording import format_number, format_table, paragraphs, sentences
 from cladence.ridge_rates.tables import RidgeTables
 
@@ -56,7 +56,7 @@ class RidgeResult(RidgeTables):
         method = (
             f"We estimated the rate of change of {self.subject()} on each branch of a tree of "
             f"{self.tree.n_tips:,} species by phylogenetic ridge regression (Kratsch and McHardy 2014; "
-            f"Castiglione et al. 2018) in cladence {__version__}, with {self._penalty_source()}."
+            f"Castiglione et al. 2018), with {self._penalty_source()}."
         )
         root = "The value at the species' common ancestor" if self.root_moved else "The root value"
         return [
@@ -124,6 +124,14 @@ class RidgeResult(RidgeTables):
             self.tree, rates, label=f"{self._rate_name().capitalize()} of {trait}", scale="diverging"
         )
 
+    def branch_scales(self) -> dict[str, BranchScale]:
+        scales = {"rate_norm": BranchScale("Norm of the ridge rates, per unit of branch length")}
+        for label in self._labels:
+            suffix = f":{label}" if len(self._labels) > 1 else ""
+            title = f"{self._rate_name().capitalize()} of {label}, per unit of branch length"
+            scales |= {f"rate{suffix}": BranchScale(title, "diverging"), f"value{suffix}": BranchScale(label)}
+        return scales
+
     def _rate_name(self) -> str:
         if self.covariate is None:
             return "ridge rate"
@@ -179,7 +187,10 @@ class RidgeResult(RidgeTables):
         for uncertain, how in (False, "held fixed"), (True, "weighted by their standard errors"):
             if nodes := sorted({node for node, error in known if bool(error) == uncertain}):
                 how = "added as tips, which does not hold them fixed" if self._resolved else how
-                yield f"Known values at {listed(self.tree.keys[nodes], 4)} were {how}."
+                yield f"Known values at {self._places(nodes)} were {how}."
+
+    def _places(self, nodes: list[int]) -> str:
+        return listed([f"the ancestor of {name}" for name in describe_nodes(self.tree, nodes)], 4)
 
     def _correction(self) -> str:
         if (first := self._fits[0].covariate_slope) is None:
@@ -203,5 +214,5 @@ class RidgeResult(RidgeTables):
         else:
             heading = f"{self._rate_name()}s"
             columns = {"rate": fit.rates[rows[nodes], 0], "se": fit.errors.rates[rows[nodes], 0]}
-        table = pd.DataFrame(columns, index=self.tree.keys[nodes]).dropna(axis=1, how="all")
-        return f"The largest {heading}, by the node that ends the branch:\n{format_table(table)}"
+        table = pd.DataFrame(columns, index=describe_nodes(self.tree, nodes)).dropna(axis=1, how="all")
+        return f"The largest {heading}, by the species that the branch leads to:\n{format_table(table)}"

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from cladence.arma.autocorrelation import AutocorrelationTest, autocorrelation
-from cladence.arma.compare import PAPER_ORDERS, RateModels, compare
+from cladence.arma.compare import LEGEND, PAPER_ORDERS, RateModels, compare
 from cladence.arma.data import Method, NotIdentifiable, RateData, prepare
 from cladence.arma.groups import Grouped, Groups, group_branches
 from cladence.arma.heterogeneity import HeterogeneityTest, heterogeneity
@@ -19,21 +19,25 @@ from cladence.arma.persistence import Persistence, fit_persistence, with_groups
 from cladence.base.arrays import Floats
 from cladence.base.errors import InputError
 from cladence.figures import Figure
-from cladence.inference.findings import BranchEstimate, Finding
+from cladence.inference.answers import Answer
+from cladence.inference.clades import by_clade
+from cladence.inference.findings import BranchEstimate, BranchScale, Finding
 from cladence.inference.result import Result
 from cladence.inference.wording import format_p, format_table, paragraphs, sentences
 from cladence.parallel import run_tasks
 from cladence.speed.evolving import EvolvingRates, fit_evolving
 from cladence.speed.log_scale import ScaleDependent, on_both_scales
+from cladence.studies.speed_answers import as_asked, speed_answers, speed_scale, varies
 from cladence.tree import Tree
 
 # On smaller trees, starting threads costs more than they save.
 THREADS_FROM_TIPS = 300
 ALL_SPECIES, DURATION = "all species", "how long a direction lasts"
-LEGEND = (
-    "k: parameters; llf: log-likelihood; phi, theta: the shares of ancestors' rates and shocks that a branch "
-    "inherits; tau2·length^gamma: the variance of its own shock; omega2: that of the tips' noise."
+QUOTE_PHI = (
+    "Quote this φ, which allows for uneven rates. Those in the table of models and its average do not, and "
+    "each belongs to another model."
 )
+UNEVEN = "None of the models fits fully, since speed varies here."
 WHICH_PHI = (
     "To compare groups in φ, quote these last two tables, which come from one fit to the whole tree. Pruning "
     "joins branches, so φ on a group's own tree is another quantity; for that, quote the group's sentence, "
@@ -157,21 +161,17 @@ def _study(data: RateData, grouped: Grouped | None, orders: Sequence[Order]) -> 
     )
 
 
-def _by_branches(lasting: Persistence, test: AutocorrelationTest) -> str:
-    """The paper's form of the question, and why its answer differs if it does."""
-    phi = test.findings()[0].text(test.level)
-    answer = (
-        f"Counted in branches and not in time, the share inherited is φ = {phi}, {format_p(test.pvalue)}."
-    )
+def _disagreement(lasting: Persistence, test: AutocorrelationTest) -> str:
+    """Why the paper's form of the question has another answer than the half-life, if it has."""
     in_time, in_branches = (each.pvalue < 1 - test.level for each in (lasting, test))
     if in_branches and test.estimate < 0:
-        return f"{answer} A negative φ is a reversal at each split, which no half-life can describe."
+        return "A negative φ is a reversal at each split, which no half-life can describe."
     if in_time == in_branches:
-        return answer
+        return ""
     if in_time:
-        return f"{answer} The test of φ has less power, as it ignores how long each branch lasted."
+        return "The test of φ has less power than that of the half-life, as it ignores how long branches are."
     return (
-        f"{answer} The two differ because φ lets a rate jump at each split, however short the branch: a "
+        "The two answers differ because φ lets a rate jump at each split, however short the branch: a "
         "direction may last for some splits, and not for a set time."
     )
 
@@ -232,7 +232,7 @@ class RateStudy(ScaleDependent):
         ] + [each for test in list(self.heterogeneity.values())[1:] for each in test.findings()]
         # φ is another form of the question that the half-life answers.
         main = [
-            replace(each, headline=False) if self.persistence and step is self.whole.test else each
+            replace(each, headline=False) if self.persistence and step is self.whole.test else as_asked(each)
             for step in self._steps()
             for each in step.findings()
         ]
@@ -240,10 +240,7 @@ class RateStudy(ScaleDependent):
 
     def caveats(self) -> list[str]:
         of_steps = dict.fromkeys(each for step in self._steps() for each in step.caveats())
-        return [*of_steps, *self._no_answers()]
-
-    def _no_answers(self, except_for: str = "") -> list[str]:
-        return [f"No answer on {what}. {why}" for what, why in self.unanswered.items() if why != except_for]
+        return [*of_steps, *(f"No answer on {what}. {why}" for what, why in self.unanswered.items())]
 
     def brief_verdict(self) -> str:
         direction, between = self.persistence or self.whole.test, self._between
@@ -259,31 +256,54 @@ class RateStudy(ScaleDependent):
         ]
         return "; there is ".join([self.speed.brief_verdict(), *clauses])
 
-    def _direction(self) -> str:
+    def answers(self) -> list[Answer]:
+        of_time = self.persistence.answers() if self.persistence else []
+        of_groups = [each._replace(terms="") for each in self._between.answers()] if self._between else []
+        return [
+            *of_time[:1],
+            *self._phi(),
+            *speed_answers(self.speed),
+            *of_time[1:],
+            *of_groups,
+            self._model(),
+        ]
+
+    def _phi(self) -> list[Answer]:
         lasting, test = self.persistence, self.whole.test
+        if test is None:
+            why = f"No answer on direction in {ALL_SPECIES}. {self.unanswered[f'direction in {ALL_SPECIES}']}"
+            return [] if lasting else [Answer("Does change keep its direction?", why)]
+        (answer,) = test.answers()
+        if test.method != "exact":
+            return [answer._replace(size=f"{answer.size} This is the φ of the published test.")]
+        answer = answer._replace(size=sentences(answer.size, QUOTE_PHI))
         if lasting is None:
-            return test.verdict() if test else self.unanswered[f"direction in {ALL_SPECIES}"]
-        return sentences(lasting.verdict(), *lasting.caveats(), _by_branches(lasting, test) if test else "")
+            return [answer]
+        verdict = "There is no evidence of that"
+        if test.pvalue < 1 - self.level:
+            verdict = "It tends to be inherited" if test.estimate > 0 else "It tends to be reversed"
+        return [
+            answer._replace(
+                verdict=sentences(f"{verdict} ({format_p(test.pvalue)}).", _disagreement(lasting, test)),
+                terms=f"{answer.terms} It asks the first question in branches and not in time.",
+            )
+        ]
+
+    def _model(self) -> Answer:
+        (answer,) = self.whole.models.answers()
+        return answer._replace(verdict=sentences(UNEVEN if varies(self.speed) else "", answer.verdict))
 
     def summary(self) -> str:
-        models, lasting, direction = self.whole.models, self.persistence, self._direction()
-        answer = [
-            f"Rates of {models.trait} in {self.whole.n_species:,} species ({models.method} method).",
-            f"Does change keep its direction? {direction}",
-            f"Is speed inherited? {self.speed.verdict()}",
-            f"Which model describes the rates? {models.verdict()}",
-        ]
-        first = self._between
-        if between := sentences(
-            lasting.groups_verdict() if lasting else "", first.verdict() if first else ""
-        ):
-            answer.append(f"Do the groups differ? {between}")
+        models, lasting, first = self.whole.models, self.persistence, self._between
+        opening = f"Rates of {models.trait} in {self.whole.n_species:,} species ({models.method} method)."
         fastest = f"The fastest signed rates, under {models.best.model}\n{format_table(self._fastest())}"
+        lead = self.lead(opening)
         sections = [
-            "\n".join(answer),
+            lead,
+            first.painting if first and first.painting not in lead else "",
+            fastest,
             f"Models, which assume even rates\n{models.details()}",
             LEGEND,
-            fastest,
             lasting.groups_table() if lasting else "",
         ]
         for name, part in self.groups.items():
@@ -295,11 +315,12 @@ class RateStudy(ScaleDependent):
             sections.append(f"Each group under {first.model}\n{format_table(first.fits)}")
             if models.method == "exact":
                 sections.append(WHICH_PHI)
-        return self.with_log_verdict(paragraphs(*sections, *self._no_answers(except_for=direction)))
+        return self.with_log_verdict(paragraphs(*sections))
 
     def _fastest(self) -> pd.DataFrame:
         table = self.whole.models.best.to_frame()
-        return table.iloc[table["rate"].abs().reset_index(drop=True).nlargest(5).index]
+        rows = table["rate"].abs().reset_index(drop=True).nlargest(5).index
+        return by_clade(self.whole.models.best.tree, table.iloc[rows])
 
     def _heterogeneity_table(self) -> pd.DataFrame:
         rows = {
@@ -346,6 +367,9 @@ class RateStudy(ScaleDependent):
 
     def branch_table(self) -> tuple[Tree, pd.DataFrame]:
         return self.whole.models.best.tree, self.to_frame()
+
+    def branch_scales(self) -> dict[str, BranchScale]:
+        return self.whole.models.best.branch_scales() | {"variance": speed_scale(self.speed)}
 
     def branch_estimates(self) -> list[BranchEstimate]:
         return [*self.whole.models.best.branch_estimates(), BranchEstimate("variance", self.speed.rates)]

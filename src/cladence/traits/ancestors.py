@@ -13,7 +13,7 @@ from cladence.data.matching import match_trait, trait_name
 from cladence.engine.scalar import smooth
 from cladence.figures import Figure
 from cladence.inference.distributions import t_quantile
-from cladence.inference.findings import BranchEstimate, Estimate, Finding
+from cladence.inference.findings import BranchEstimate, BranchScale, Estimate, Finding
 from cladence.inference.profiles import profile_limit
 from cladence.inference.result import Result
 from cladence.inference.wording import format_number, format_rate, sentences
@@ -67,6 +67,9 @@ class AncestralStates(Result):
 
     def branch_table(self) -> tuple[Tree, pd.DataFrame]:
         return self.tree, pd.DataFrame(self._columns(slice(None)), self.tree.node_index)
+
+    def branch_scales(self) -> dict[str, BranchScale]:
+        return {"state": BranchScale(f"Estimated {self.trait}")}
 
     def branch_estimates(self) -> list[BranchEstimate]:
         table = self.branch_table()[1]

@@ -13,14 +13,17 @@ from cladence.data.states import States
 from cladence.engine.parsimony import fewest_changes
 from cladence.figures import Figure
 from cladence.gaussian.layout import alphabetical
+from cladence.inference.answers import Answer, yes_or_no
 from cladence.inference.findings import Estimate, Finding, Test
 from cladence.inference.result import Result
-from cladence.inference.wording import format_number, format_p, paragraphs
+from cladence.inference.wording import format_number, format_p
 
 MADDISON = (
     "Maddison, W. P. & Slatkin, M. (1991). Null models for the number of evolutionary steps in a character "
     "on a phylogenetic tree. Evolution 45: 1184-1197."
 )
+QUESTION = "Are relatives alike in a discrete trait?"
+MEANING = "The strength is 0 if relatives are no more alike than others, and 1 if each state arose once."
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -75,24 +78,36 @@ class DiscreteSignal(Result):
         return [
             changes,
             Estimate("shuffled_changes", "Their mean after shuffling", self.shuffled_changes),
-            Estimate("strength", "The strength of signal", self.strength, headline=True),
-            Test("pvalue", "Are relatives alike?", self.pvalue, method=tested, headline=True),
+            Estimate(
+                "strength",
+                "The strength of signal",
+                self.strength,
+                headline=True,
+                question=QUESTION,
+                meaning=MEANING,
+            ),
+            Test("pvalue", QUESTION, self.pvalue, method=tested, headline=True),
         ]
+
+    def answers(self) -> list[Answer]:
+        if not self.permutations:
+            return []
+        tested = f"{format_p(self.pvalue)} from {self.permutations:,} permutations"
+        verdict = yes_or_no(self.pvalue, self.level, tested)
+        size = f"When the species are shuffled, {format_number(self.shuffled_changes)} changes are needed"
+        if math.isnan(self.strength):
+            return [
+                Answer(
+                    QUESTION, verdict, f"{size}.", "No arrangement needs more, so signal cannot be measured."
+                )
+            ]
+        size += f", so the signal has a strength of {format_number(self.strength)}."
+        return [Answer(QUESTION, verdict, size, terms=MEANING)]
 
     def summary(self) -> str:
         species = f" in {self.matching.tree.n_tips:,} species" if self.matching else ""
-        opening = (
-            f"Phylogenetic signal of {self.trait}{species}. The fewest changes of state is {self.changes:,}"
-        )
-        if not self.permutations:
-            return f"{opening}."
-        against = f"{opening}, against {format_number(self.shuffled_changes)} when the species are shuffled"
-        tested = f"{format_p(self.pvalue)} from {self.permutations:,} permutations"
-        if math.isnan(self.strength):
-            return f"{against} ({tested}). No arrangement needs more, so signal cannot be measured."
-        return paragraphs(
-            f"{against}: a strength of {format_number(self.strength)} ({tested}).",
-            "The strength is 0 if relatives are no more alike than others, and 1 if each state arose once.",
+        return self.lead(
+            f"Phylogenetic signal of {self.trait}{species}. The fewest changes of state is {self.changes:,}."
         )
 
     def facts(self) -> dict[str, Any]:

@@ -15,8 +15,9 @@ from cladence.data.matching import align, continuous_values, match_species, trai
 from cladence.data.states import is_discrete, read_states, without_uncertain
 from cladence.figures import Figure
 from cladence.gaussian.gls import Gls, fit_lambda
+from cladence.inference.answers import Answer, unseen, yes_or_no
 from cladence.inference.distributions import chi2_tail
-from cladence.inference.findings import BranchEstimate, Estimate, Finding, Test
+from cladence.inference.findings import BranchEstimate, BranchScale, Estimate, Finding, Test
 from cladence.inference.result import Result
 from cladence.inference.wording import format_number, paragraphs, sentences
 from cladence.models import PAGEL
@@ -30,6 +31,9 @@ BLOMBERG = (
     "Blomberg, S. P., Garland, T. & Ives, A. R. (2003). Testing for phylogenetic signal in comparative data: "
     "behavioral traits are more labile. Evolution 57: 717-745."
 )
+BY_LAMBDA, BY_K = "Are relatives alike, by Pagel's λ?", "Are relatives alike, by Blomberg's K?"
+LAMBDA = "λ is 0 if relatives are no more alike than others, and 1 under Brownian motion, a random walk."
+K = "K is 1 under Brownian motion, and less if relatives differ more. Measurement error lowers both K and λ."
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -86,35 +90,54 @@ class SignalResult(Result):
             "likelihood interval, whose upper limit is that of restricted likelihood where that is higher."
         )
         of_k = sentences("We also computed Blomberg's K (Blomberg et al. 2003).", self._merging())
-        estimate = self.pagel_lambda, self.lambda_interval
+        pagel: dict[str, Any] = {
+            "method": of_lambda,
+            "headline": True,
+            "question": BY_LAMBDA,
+            "meaning": LAMBDA,
+        }
+        k: dict[str, Any] = {"headline": True, "question": BY_K if self.permutations else "", "meaning": K}
         found = [
-            Estimate("pagel_lambda", "Pagel's λ", *estimate, method=of_lambda, headline=True),
-            Test("lambda_pvalue", "Is λ above 0?", self.lambda_pvalue, method=of_lambda, headline=True),
-            Estimate("blomberg_k", "Blomberg's K", self.blomberg_k, method=of_k, headline=True),
+            Estimate("pagel_lambda", "Pagel's λ", self.pagel_lambda, self.lambda_interval, **pagel),
+            Test("lambda_pvalue", BY_LAMBDA, self.lambda_pvalue, **pagel),
+            Estimate("blomberg_k", "Blomberg's K", self.blomberg_k, method=of_k, **k),
         ]
         if self.permutations:
             shuffles = f"{self.permutations:,} permutations of the tips"
             method = f"K was tested against {shuffles}, keeping one of any that nearly coincide."
-            found.append(Test("k_pvalue", "Is K larger than by chance?", self.k_pvalue, method=method))
+            found.append(Test("k_pvalue", BY_K, self.k_pvalue, method=method, **k))
         return found + (self.ancestors.findings() if self.ancestors else [])
 
     def caveats(self) -> list[str]:
         close = self.close_relatives
         return [f"{describe_close(self.trait, close)} For K they count as one."] if close else []
 
-    def summary(self) -> str:
+    def answers(self) -> list[Answer]:
         said = {each.name: each.text(self.level) for each in self.findings()}
         bound = {0.0: ", on its lower bound", 1.0: ", on its upper bound"}.get(self.pagel_lambda, "")
-        pagel = f"Pagel's λ = {said['pagel_lambda']}{bound}; {said['lambda_pvalue']}."
+        size = f"Pagel's λ = {said['pagel_lambda']}{bound}."
+        limits = unseen(self.lambda_interval, "A λ") if self.lambda_pvalue >= 1 - self.level else ""
         if self.gls.flat:
-            pagel = "Pagel's λ makes no difference to the likelihood here, so it cannot be estimated."
-        tested = f"; {said['k_pvalue']} from {self.permutations:,} permutations" if self.permutations else ""
+            size = "Pagel's λ makes no difference to the likelihood here, so it cannot be estimated."
+        tested = "That was not tested."
+        if self.permutations:
+            numbers = f"{said['k_pvalue']} from {self.permutations:,} permutations"
+            tested = yes_or_no(self.k_pvalue, self.level, numbers)
+        return [
+            Answer(
+                BY_LAMBDA,
+                yes_or_no(self.lambda_pvalue, self.level, said["lambda_pvalue"]),
+                size,
+                limits,
+                LAMBDA,
+            ),
+            Answer(BY_K, tested, f"Blomberg's K = {said['blomberg_k']}.", self._merging(), K),
+        ]
+
+    def summary(self) -> str:
         opening = f"Phylogenetic signal of {self.trait} in {self.gls.data.n_species:,} species."
         return paragraphs(
-            sentences(opening, pagel, f"Blomberg's K = {said['blomberg_k']}{tested}.", self._merging()),
-            "Both are 1 under Brownian motion, and both p-values test whether there is any signal. "
-            "Measurement error lowers both.",
-            self.ancestors.summary() if self.ancestors else "",
+            opening, *map(str, self.answers()), self.ancestors.summary() if self.ancestors else ""
         )
 
     def _merging(self) -> str:
@@ -135,6 +158,9 @@ class SignalResult(Result):
 
     def branch_table(self) -> tuple[Tree, pd.DataFrame] | None:
         return self.ancestors.branch_table() if self.ancestors else None
+
+    def branch_scales(self) -> dict[str, BranchScale]:
+        return self.ancestors.branch_scales() if self.ancestors else {}
 
     def branch_estimates(self) -> list[BranchEstimate]:
         return self.ancestors.branch_estimates() if self.ancestors else []

@@ -1,16 +1,15 @@
 // The zoomable tree. Nodes are in preorder, so a clade is a run of nodes; see explorer.py for the data.
-"use strict";
 
-(async () => {
+// Returns each node by its name.
+function startExplorer(tree) {
   const MARGIN = { top: 10, bottom: 42, left: 14 };
   const NAME_HEIGHT = 12, MOST_NAMES = 100, FEWEST_ROWS = 4, ROWS_AROUND_MATCH = 30;
-  const POINTER_REACH = 6, DRAG_START = 4;
+  const POINTER_REACH = 6, DRAG_START = 4, LEAST_HEIGHT = 200;
 
   const element = (id) => document.getElementById(id);
   const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
   const canvas = element("tree"), context = canvas.getContext("2d"), tooltip = element("tooltip");
 
-  const tree = await unpack(element("tree-data").textContent);
   const { parent, row, time, tips } = tree;
   const direction = tree.time.some((value) => value < time[0]) ? -1 : 1;
   const depth = time.map((value) => direction * (value - time[0]));
@@ -22,17 +21,13 @@
   }
   // Large clades' branches are painted last, so that a crowd of twigs cannot hide them.
   const paintOrder = [...parent.keys()].slice(1).sort((a, b) => tree.size[a] - tree.size[b]);
-  const plain = (name) => name.toLowerCase().replace(/[_\s]+/g, " ").trim();
-  const searchable = tips.map((tip) => plain(tree.key[tip]));
+  const nodes = new Map(tree.name.map((name, node) => [name, node])), searchable = tree.name.map(plain);
+  const allNames = tips.length <= MOST_NAMES ? tips.length * (NAME_HEIGHT + 0.1) + MARGIN.top + MARGIN.bottom : 0;
+  const fullHeight = Math.max(allNames, clamp(tips.length * NAME_HEIGHT * 2, 260, 640));
 
   // The view is the rows from `top` to `bottom` and the depths from `left` to `right`.
   let view, plot, column, pixelColours, owner, drag, scheduled;
-  let matches = [], match = 0;
-
-  async function unpack(base64) {
-    const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
-    return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
-  }
+  let matches = [], match = 0, selected, named = [];
 
   // The view
 
@@ -43,7 +38,7 @@
     left = clamp(left, 0, height - span);
     view = { top, bottom: top + rows, left, right: left + span };
     // With nowhere to drag the tree to, a finger scrolls the page.
-    canvas.style.touchAction = rows < tips.length ? "none" : "auto";
+    canvas.style.touchAction = rows < tips.length ? "pinch-zoom" : "auto";
     tooltip.hidden = true;
     scheduled ??= requestAnimationFrame(draw);
   }
@@ -63,9 +58,18 @@
     show(centre - share * wanted, centre + (1 - share) * wanted, left, view.right);
   }
 
-  function move(from, dx, dy) {
-    const rows = (dy / plot.height) * (from.bottom - from.top), span = (dx / plot.width) * (from.right - from.left);
-    show(from.top - rows, from.bottom - rows, from.left - span, from.right - span);
+  // Returns how many pixels of `dy` were left over at the end of the tree.
+  function move(dx, dy) {
+    const from = view, perPixel = (from.bottom - from.top) / plot.height, span = (dx / plot.width) * (from.right - from.left);
+    show(from.top - dy * perPixel, from.bottom - dy * perPixel, from.left - span, from.right - span);
+    return dy - (from.top - view.top) / perPixel;
+  }
+
+  // The whole tree may be taller than the screen, to name every tip. A part that was asked for must all be seen.
+  function fitScreen() {
+    const above = element("stage").getBoundingClientRect().top - element("panel").getBoundingClientRect().top;
+    canvas.style.height = `${clamp(innerHeight - above - 20, LEAST_HEIGHT, fullHeight)}px`;
+    element("panel").scrollIntoView({ block: "nearest" });
   }
 
   function extent(node) {
@@ -82,11 +86,22 @@
     show(top, bottom, left, right);
   }
 
-  function showTip(tip) {
-    let ancestor = tip;
-    while (ancestor > 0 && tipsShown[ancestor] < ROWS_AROUND_MATCH) ancestor = parent[ancestor];
-    const { left, right } = extent(ancestor);
-    show(row[tip] - ROWS_AROUND_MATCH / 2, row[tip] + ROWS_AROUND_MATCH / 2, left, right);
+  function zoomTo(node) {
+    select(node);
+    fitScreen();
+    showClade(node);
+  }
+
+  // A species or a small clade is shown among its neighbours.
+  function reveal(node, remark = "") {
+    select(node, remark);
+    fitScreen();
+    const rows = Math.min(ROWS_AROUND_MATCH, Math.floor((canvas.clientHeight - MARGIN.top - MARGIN.bottom) / NAME_HEIGHT));
+    if (tipsShown[node] >= rows) return showClade(node);
+    let ancestor = node;
+    while (ancestor > 0 && tipsShown[ancestor] < rows) ancestor = parent[ancestor];
+    const { left, right } = extent(ancestor), { top, bottom } = extent(node);
+    show((top + bottom - rows) / 2, (top + bottom + rows) / 2, left, right);
   }
 
   // Drawing
@@ -104,6 +119,7 @@
     context.scale(ratio, ratio);
     context.textBaseline = "middle";
     drawNames();
+    drawRing();
     drawAxis();
     canvas.dataset.rows = Math.round(view.bottom - view.top);
   }
@@ -137,22 +153,39 @@
 
   function drawNames() {
     const step = Math.ceil((NAME_HEIGHT * (view.bottom - view.top)) / plot.height), edge = MARGIN.left + plot.width;
-    const found = matches[match], visible = (tip) => row[tip] >= view.top && row[tip] <= view.bottom;
+    const found = tipsShown[selected] === 1 && tips[row[selected]], visible = (tip) => row[tip] >= view.top && row[tip] <= view.bottom;
+    const clade = selected ? extent(selected) : {};
     // Where not every name fits, a few serve as landmarks.
     const spacing = step > 1 ? 2 * step : 1;
-    const named = tips.filter((tip, place) => place % spacing === 0 && !(Math.abs(place - row[found]) < step));
+    named = tips.filter((tip, place) => place % spacing === 0 && !(Math.abs(place - row[found]) < step));
+    named = [...named, found].filter(visible);
     context.strokeStyle = "#bbb";
     context.setLineDash([1, 3]);
-    for (const tip of [...named, found].filter(visible)) {
+    for (const tip of named) {
       const y = yOf(row[tip]), x = clamp(xOf(depth[tip]), MARGIN.left, edge);
       context.fillStyle = "#F0E442";
-      if (tip === found) context.fillRect(edge + 5, y - 8, canvas.clientWidth, 16);
+      if (tip === found || (row[tip] > clade.top && row[tip] < clade.bottom)) context.fillRect(edge + 5, y - 6, canvas.clientWidth, 13);
       context.font = `italic ${tip === found ? "bold " : ""}12px system-ui, sans-serif`;
       context.fillStyle = step > 1 && tip !== found ? "#666" : "#222";
-      context.fillText(tree.key[tip], edge + 8, y, canvas.clientWidth - edge - 12);
+      context.fillText(tree.name[tip], edge + 8, y, canvas.clientWidth - edge - 12);
       line(x + 2, y, edge + 5, y);
     }
     context.setLineDash([]);
+  }
+
+  // The middle of a branch, or of the part of it that is in view.
+  function placeOf(node) {
+    const [from, to] = [depth[Math.max(parent[node], 0)], depth[node]].map((value) => clamp(value, view.left, view.right));
+    return [xOf((from + to) / 2), yOf(row[node])];
+  }
+
+  function drawRing() {
+    if (!(row[selected] >= view.top && row[selected] <= view.bottom)) return;
+    Object.assign(context, { strokeStyle: "#000", lineWidth: 2 });
+    context.beginPath();
+    context.arc(...placeOf(selected), 8, 0, 2 * Math.PI);
+    context.stroke();
+    context.lineWidth = 1;
   }
 
   function drawAxis() {
@@ -177,17 +210,19 @@
     context.stroke();
   }
 
-  function colourBy(chosen) {
-    column = chosen;
+  function colourBy(number) {
+    column = tree.columns[number];
+    element("column").selectedIndex = number;
     const bytes = (hex) => [1, 3, 5].map((start) => parseInt(hex.slice(start, start + 2), 16)).concat(255);
     pixelColours = new Uint32Array(Uint8Array.from([tree.missing, ...(column?.colours ?? [])].flatMap(bytes)).buffer);
     element("key").replaceChildren(...(column ? keyParts() : []));
   }
 
   function keyParts() {
-    const text = (words) => Object.assign(document.createElement("span"), { textContent: words });
-    const swatch = (background, className = "") => Object.assign(document.createElement("i"), { className, style: `background: ${background}` });
-    const parts = column.groups.flatMap((name, group) => [swatch(column.colours[group]), text(name)]);
+    const text = (words) => make("span", {}, words);
+    const swatch = (background, className = "") => make("i", { className, style: `background: ${background}` });
+    const parts = [make("b", {}, column.title)];
+    parts.push(...column.groups.flatMap((name, group) => [swatch(column.colours[group]), text(name)]));
     if (column.limits) {
       const [low, high] = column.limits.map((limit, end) => text((column.clipped[end] ? "≤≥"[end] + " " : "") + limit));
       parts.push(low, swatch(`linear-gradient(to right, ${column.colours})`, "ramp"), high);
@@ -199,8 +234,15 @@
 
   // Pointing and searching
 
-  // The nearest painted branch, or 0 (the root, which has no branch) if none is within reach.
+  function nameAt(y) {
+    const distance = (tip) => Math.abs(yOf(row[tip]) - y);
+    const nearest = named.reduce((best, tip) => (distance(tip) < distance(best) ? tip : best), named[0]);
+    return distance(nearest) <= NAME_HEIGHT ? nearest : 0;
+  }
+
+  // The nearest name or painted branch, or 0 (the root, which has no branch) if none is within reach.
   function branchAt({ offsetX, offsetY }) {
+    if (offsetX > MARGIN.left + plot.width + POINTER_REACH) return nameAt(offsetY);
     const [x, y, reach] = [offsetX, offsetY, POINTER_REACH].map((value) => Math.floor(value * plot.ratio));
     let best = 0, nearest = Infinity;
     for (let dy = -reach; dy <= reach; dy++) {
@@ -212,85 +254,151 @@
     return best;
   }
 
-  function point(event) {
-    const node = branchAt(event), { offsetX: x, offsetY: y } = event;
-    tooltip.hidden = !node;
-    canvas.style.cursor = node ? "pointer" : "";
-    if (!node) return;
-    const clade = tree.size[node] > 1 ? ` (${tree.size[node].toLocaleString("en")} tips)` : "";
-    const values = tree.columns.map(({ name, text }) => `${name}: ${text[node] || "no value"}`);
-    tooltip.textContent = [tree.key[node] + clade, ...values, `branch length: ${tree.length[node]}`].join("\n");
-    tooltip.style.left = `${x < canvas.clientWidth / 2 ? x + 14 : x - 14 - tooltip.offsetWidth}px`;
-    tooltip.style.top = `${Math.max(0, Math.min(y + 14, canvas.clientHeight - tooltip.offsetHeight))}px`;
+  const valuesOf = (node) => tree.columns.map(({ name, text }) => `${name}: ${text[node] || "no value"}`);
+
+  function showValues(node, x, y) {
+    tooltip.hidden = false;
+    tooltip.textContent = [tree.name[node], ...valuesOf(node), `branch length: ${tree.length[node]}`].join("\n");
+    tooltip.style.left = `${Math.max(0, x < canvas.clientWidth / 2 ? x + 14 : x - 14 - tooltip.offsetWidth)}px`;
+    const floor = Math.min(canvas.clientHeight, innerHeight - canvas.getBoundingClientRect().top);
+    tooltip.style.top = `${Math.max(0, Math.min(y + 14, floor - tooltip.offsetHeight))}px`;
   }
 
+  function point(event) {
+    const node = branchAt(event);
+    tooltip.hidden = true;
+    canvas.style.cursor = node ? "pointer" : "";
+    if (node) showValues(node, event.offsetX, event.offsetY);
+  }
+
+  function select(node, remark = "") {
+    selected = node;
+    element("found").textContent = node === undefined ? remark : `${tree.name[node]}${remark}. ${valuesOf(node).join(", ")}`;
+    move(0, 0);
+  }
+
+  // Species come first. A clade's name holds two of its species, so clades count only if no species matches.
   function search(query) {
-    const exact = tips.filter((_, place) => searchable[place] === query);
-    const partial = tips.filter((_, place) => searchable[place] !== query && searchable[place].includes(query));
-    matches = query ? [...exact, ...partial] : [];
-    showMatch(0);
-    if (!matches.length) element("found").textContent = query ? "No species shown here matches." : "";
+    const among = (list) => list.filter((node) => query && searchable[node].includes(query));
+    const labelled = [...parent.keys()].filter((node) => searchable[node].endsWith(`(${query})`));
+    const found = among(tips), exact = found.filter((tip) => searchable[tip] === query);
+    matches = [...new Set([...exact, ...labelled, ...(found.length ? found : among([...parent.keys()]))])];
+    if (matches.length) showMatch(0);
+    else select(undefined, query ? "No species shown here matches." : "");
   }
 
   function showMatch(number) {
-    if (!matches.length) return move(view, 0, 0);
+    if (!matches.length) return;
     match = (number + matches.length) % matches.length;
-    const tip = matches[match], value = column ? `, ${column.name}: ${column.text[tip] || "no value"}` : "";
-    const others = matches.length > 1 ? ` (${match + 1} of ${matches.length} matches; Enter for the next)` : "";
-    element("found").textContent = tree.key[tip] + value + others;
-    showTip(tip);
+    reveal(matches[match], matches.length > 1 ? ` (${match + 1} of ${matches.length} matches; Enter for the next)` : "");
+  }
+
+  // The arrow keys go from species to species, towards the root, and back towards the tips.
+  function walk(key) {
+    const from = selected ?? tips[Math.ceil(view.top)];
+    const tip = (place) => tips[clamp(place, 0, tips.length - 1)];
+    const next = {
+      ArrowUp: tip(Math.ceil(row[from]) - 1),
+      ArrowDown: tip(Math.floor(row[from]) + 1),
+      ArrowLeft: Math.max(parent[from], 0),
+      ArrowRight: parent[from + 1] === from ? from + 1 : from,
+    };
+    select(selected === undefined ? from : next[key]);
+    const rows = clamp(0, row[selected] + 0.5 - view.bottom, row[selected] - 0.5 - view.top);
+    const left = Math.min(view.left, depth[Math.max(parent[selected], 0)]);
+    show(view.top + rows, view.bottom + rows, left, Math.max(view.right, depth[selected]));
+    const [x, y] = placeOf(selected), onScreen = canvas.getBoundingClientRect().top + y;
+    scrollBy(0, onScreen - clamp(onScreen, 30, innerHeight - 30));
+    showValues(selected, x, y);
+  }
+
+  // Back must find the tree as it was left. Browsers restore the menu, but know nothing of the canvas.
+  function remember() {
+    const state = { column: element("column").selectedIndex, query: element("search").value, height: canvas.style.height };
+    history.replaceState({ ...state, view, selected, matches, match }, "");
+  }
+
+  function restore(state) {
+    canvas.style.height = state?.height ?? `${fullHeight}px`;
+    element("search").value = state?.query ?? "";
+    [matches, match] = [state?.matches ?? [], state?.match ?? 0];
+    colourBy(state?.column ?? 0);
+    if (state) show(state.view.top, state.view.bottom, state.view.left, state.view.right);
+    else showAll();
+    draw();
+    select(state?.selected);
   }
 
   // Events
 
   canvas.onpointerdown = (event) => {
     if (event.button !== 0) return;
-    drag = { x: event.offsetX, y: event.offsetY, view, moved: false };
+    drag = { x: event.clientX, y: event.clientY, moved: false };
     canvas.setPointerCapture(event.pointerId);
   };
   canvas.onpointermove = (event) => {
     if (!drag) return point(event);
-    const dx = event.offsetX - drag.x, dy = event.offsetY - drag.y;
-    drag.moved ||= Math.hypot(dx, dy) > DRAG_START;
-    if (drag.moved) move(drag.view, dx, dy);
+    const dx = event.clientX - drag.x, dy = event.clientY - drag.y;
+    if (!drag.moved && Math.hypot(dx, dy) <= DRAG_START) return;
+    drag = { x: event.clientX, y: event.clientY, moved: true };
+    const unused = move(dx, dy);
+    // At the end of the tree, a finger goes on to scroll the page.
+    if (event.pointerType === "touch" && canvas.style.touchAction !== "auto") scrollBy(0, -unused);
   };
   canvas.onpointerup = (event) => {
-    const clicked = drag && !drag.moved && branchAt(event);
+    const tapped = drag && !drag.moved, clicked = tapped && branchAt(event);
     drag = null;
     // A finger cannot hover, so a tap shows the values instead.
-    if (event.pointerType === "touch") point(event);
-    else if (clicked) showClade(clicked);
+    if (tapped && event.pointerType === "touch") point(event);
+    else if (clicked) zoomTo(clicked);
   };
   canvas.onpointercancel = () => (drag = null);
-  canvas.onmouseleave = () => (tooltip.hidden = true);
+  canvas.onmouseleave = canvas.onblur = () => (tooltip.hidden = true);
   canvas.onwheel = (event) => {
     if (!event.ctrlKey && !event.metaKey) return;
     event.preventDefault();
     zoom(Math.exp(clamp(event.deltaY, -40, 40) / 100), clamp((event.offsetY - MARGIN.top) / plot.height, 0, 1));
   };
   canvas.onkeydown = (event) => {
+    if (event.key === "Enter" && selected !== undefined) zoomTo(selected);
     const step = { ArrowUp: [0, 60], ArrowDown: [0, -60], ArrowLeft: [60, 0], ArrowRight: [-60, 0] }[event.key];
-    if (!step) return;
+    // Alt or ⌘ with an arrow is the browser's Back.
+    if (!step || event.altKey || event.metaKey) return;
     event.preventDefault();
-    move(view, ...step);
+    if (event.shiftKey) move(...step);
+    else walk(event.key);
   };
   element("zoom-in").onclick = () => zoom(0.5);
   element("zoom-out").onclick = () => zoom(2);
-  element("reset").onclick = showAll;
+  element("reset").onclick = () => {
+    canvas.style.height = `${fullHeight}px`;
+    showAll();
+  };
   element("search").oninput = (event) => search(plain(event.target.value));
   element("search").onkeydown = (event) => {
     if (event.key === "Enter") showMatch(match + (event.shiftKey ? -1 : 1));
   };
   element("column").append(...tree.columns.map(({ name }) => new Option(name)));
   element("column").onchange = (event) => {
-    colourBy(tree.columns[event.target.selectedIndex]);
-    showMatch(match);
+    colourBy(event.target.selectedIndex);
+    move(0, 0);
+    remember();
   };
+  document.addEventListener("click", (event) => {
+    const link = event.target.closest("a");
+    if (link) remember();
+    if (!link?.matches(".node")) return;
+    // A new entry in the history lets Back return to the row.
+    event.preventDefault();
+    history.pushState(null, "", link.href);
+    reveal(nodes.get(link.textContent));
+    canvas.focus({ preventScroll: true });
+    remember();
+  });
+  // A link to a section makes a new entry in the history.
+  addEventListener("hashchange", remember);
 
-  const allNames = tips.length <= MOST_NAMES ? tips.length * (NAME_HEIGHT + 0.1) + MARGIN.top + MARGIN.bottom : 0;
-  canvas.style.height = `${Math.max(allNames, clamp(tips.length * NAME_HEIGHT * 2, 260, 640))}px`;
-  colourBy(tree.columns[0]);
-  showAll();
-  draw();
+  restore(history.state);
   new ResizeObserver(draw).observe(canvas);
-})();
+  return nodes;
+}
