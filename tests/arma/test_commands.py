@@ -27,9 +27,10 @@ def test_a_group_column_runs_the_whole_analysis(cli, tmp_path, method):
     options = "--group", "activity", "--method", method, "--out", tmp_path, "--no-figures"
     done = cli("rates", *PRIMATES, "--trait", "log_orbit_area", *options)
     for words in (
-        "keep its direction?",
+        "from branch to branch?",
         "Is speed inherited?",
-        "Do the groups differ?",
+        "Do the groups differ in φ?",
+        "Ancestral groups were inferred",
         "Nocturnal: 28 species",
     ):
         assert words in done.out

@@ -116,8 +116,10 @@ def test_rates_leads_with_it_and_says_why_phi_differs(cli, tmp_path):
     done = cli("rates", *PRIMATES, "--trait", "log_orbit_area", "--group", "activity", "--out", tmp_path)
     tree, traits = reference_data("primates")
     fit = persistence(tree, traits["log_orbit_area"], traits["activity"])
-    assert f"Does change keep its direction? {fit.verdict()}" in done.out
-    assert f"Do the groups differ? {fit.groups_verdict()}" in done.out
+    direction, between = fit.answers()
+    assert done.out.split("\n\n")[1] == str(direction)
+    assert f"{direction.verdict} {direction.size}" == fit.verdict()
+    assert str(between) in done.out and between.verdict == fit.groups_verdict()
     assert "The test of φ has less power" in done.out
     document = json.loads((tmp_path / "result.json").read_text(encoding="utf-8"))
     saved = pd.read_csv(tmp_path / "persistence.csv").iloc[0]

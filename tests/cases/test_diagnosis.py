@@ -123,7 +123,7 @@ def test_a_pooled_result_opens_with_the_log_scale():
     first_answer = pooled.findings()[0]
     assert first_answer.name.startswith("on the log scale")
     assert f"p = {cladence.rate_shifts(TREE, Y).pvalue:.2g}" == first_answer.text(0.95)
-    assert first_answer.text(0.95) in pooled.summary().split("\n\n")[0]
+    assert first_answer.text(0.95) in pooled.summary().split("\n\n")[1]
 
 
 def test_check_judges_the_scale_on_the_species_that_have_a_value():

@@ -23,7 +23,7 @@ def test_a_simulated_trait_is_fitted_mapped_and_saved(cli, tmp_path):
     tree = cladence.read_tree(files[0])
     fit = cladence.discrete_model(tree, cladence.read_traits(files[1], tree)["y1"], "ARD")
     assert json.loads(done.out)["llf"] == pytest.approx(fit.llf)
-    assert pd.read_csv(out / "ancestors.csv", index_col=0).to_numpy() == pytest.approx(
+    assert pd.read_csv(out / "ancestors.csv", index_col=0).drop(columns="clade").to_numpy() == pytest.approx(
         fit.ancestors.to_numpy()
     )
     maps = cladence.read_simmap(tmp_path / "maps.nex")
@@ -48,7 +48,7 @@ def test_a_sample_of_trees_is_pooled_with_a_map_of_each(cli, tmp_path):
         ("correlate --trait u --trait v --inference pagel", "Pagel's test: likelihood ratio"),
         ("correlate --trait x --trait stage", "Differences in x"),
         ("correlate --trait x --trait u --trait stage", "of 3 pairs"),
-        ("signal --trait stage_uncertain --permutations 9", "when the species are shuffled"),
+        ("signal --trait stage_uncertain --permutations 9", "When the species are shuffled"),
     ],
 )
 def test_other_commands_answer_and_report(cli, tmp_path, arguments, said):
@@ -70,7 +70,7 @@ def test_each_result_has_a_figure():
 def test_a_log_spares_discrete_traits_and_codes_can_be_declared(cli):
     files = [reference_folder("models/liolaemids") / name for name in ("tree.nwk", "traits.csv")]
     done = cli("correlate", *files, "--trait", "viviparous", "--trait", "temperature", "--log")
-    assert done.out.startswith("log(temperature) and viviparous are associated")
+    assert "Answer: log(temperature) and viviparous are associated" in done.out
     done = cli(
         "correlate",
         *files,

@@ -41,7 +41,9 @@ def test_rates_are_put_on_the_chosen_tree(cli, tmp_path):
     options = ["--trait", "y", "--summary-tree", tmp_path / "best.nwk", "--out", tmp_path / "out"]
     assert cli("ridge", *write_inputs(tmp_path), *options).status == 0
     expected = cladence.across_trees(cladence.ridge, TREES, TABLE["y"], summary_tree=BASE).clades
-    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "out" / "clades.csv", index_col=0), expected)
+    pd.testing.assert_frame_equal(
+        pd.read_csv(tmp_path / "out" / "clades.csv", index_col=0).drop(columns="clade"), expected
+    )
     assert cladence.read_tree(tmp_path / "out" / "annotated_tree.nex").tip_names == BASE.tip_names
     assert (tmp_path / "out" / "spread.png").exists()
 

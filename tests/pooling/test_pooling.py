@@ -96,7 +96,8 @@ def test_many_responses_pool_as_each_does_alone():
     assert pooled.failures["trait"].tolist() == ["flat"] * 6
     slopes = pooled.coefficients.xs("x", level="term")
     assert_allclose(slopes["qvalue"], stats.false_discovery_control(slopes["pvalue"]))
-    assert f"false discovery rate of 5%: {(slopes['qvalue'] < 0.05).sum()} for x." in pooled.summary()
+    assert not (slopes["qvalue"] < 0.05).any()
+    assert "coefficient of x differ from zero?\n  Answer: There is no evidence of that" in pooled.summary()
 
 
 def test_correlation_does_not_depend_on_which_trait_is_first():

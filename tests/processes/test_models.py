@@ -229,7 +229,7 @@ def test_the_command_gives_one_answer_everywhere(cli, files, tmp_path):
     by_name = {each["name"]: each for each in found["findings"]}
     assert found["supported"] == by_name["supported"]["answer"] == table.index[0] == "OUM"
     assert by_name["OUM adjusted pvalue"]["pvalue"] == pytest.approx(table["adjusted"].iloc[0])
-    assert found["verdict"] in " ".join(cli("models", *files, "--group", "diet").out.split())
+    assert found["verdict"] in cli("models", *files, "--group", "diet").out.replace("\n  Size:", "")
     assert {"models", "groups", "profile", "contrasts"} <= {
         each.stem for each in (tmp_path / "out").iterdir()
     }

@@ -163,7 +163,7 @@ def test_the_slope_among_species_is_not_blended_with_that_within():
     assert_allclose(classical.params[["x", "x within species"]], [1.013, 0.2], atol=0.01)
     fit = pgls("y ~ x", tree, rows, individuals=True)
     assert_allclose(fit.params[["x", "x within species"]], [1.013, 0.2], atol=0.05)
-    assert "slope among species is 1.0" in fit.summary()
+    assert "slope on x among species is 1.0" in fit.summary()
     assert "x within species is 0.19" in fit.summary()
 
 

@@ -97,7 +97,7 @@ def test_one_shared_jump_is_one_observation():
         assert pgls(formula, TREE, table).pvalues.iloc[1] > 0.05
     fit = pgls("y ~ g", TREE, table)
     assert (fit.independent_changes, fit.conf_int().iloc[1].tolist()) == ({"g": 1}, [-np.inf, np.inf])
-    for words in "too few independent changes", "It changes once", "would find an association with g":
+    for words in "too few independent changes", "g changes once", "would find an association with g":
         assert words in fit.summary()
     assert np.isfinite(fit.predict_at(pd.DataFrame({"g": ["a", "b"]}))).all(axis=None)
 
@@ -170,7 +170,7 @@ def test_the_summary_quotes_the_coefficient_and_names_the_reference_level():
     fit = pgls("log_orbit_area ~ log_skull_length + activity", *reference_data("primates"))
     row = fit.to_frame().loc["log_skull_length"]
     assert (
-        "the slope is {:.3g} (95% interval {:.3g} to {:.3g}; p = {:.2g})".format(
+        "The slope on log_skull_length is {:.3g} (95% interval {:.3g} to {:.3g}; p = {:.2g})".format(
             *row[["estimate", "lower", "upper", "pvalue"]]
         )
         in fit.summary()

@@ -18,7 +18,9 @@ import cladence
 from cladence.cli import current
 from cladence.figures.distances import plot_distances
 from cladence.figures.export import figure_files
-from cladence.report import explorer, page
+from cladence.inference.clades import by_clade
+from cladence.report import explorer, page, tables
+from cladence.report.provenance import Run
 from cladence.report.tables import cell_text, excerpt
 from cladence.sequences.exchange import format_graphml
 from tests.report.example import MARKUP, Example, example, save
@@ -55,14 +57,14 @@ def test_the_answer_comes_first_and_the_run_can_be_repeated(tmp_path, monkeypatc
     report = html.unescape(save(example(), tmp_path / "out", [source], figures=False))
     in_order = [
         "<p>The rate is 1.5 (95% interval 1 to 2).</p>",
-        "<p>Two branches:</p>\n<pre>",
-        "</pre>\n<p>That is all.</p>",
+        '<p>Two branches:</p>\n<div class="table"',
+        "<p>That is all.</p>",
         "Assumed something.",
         "None was dropped.",
-        "We followed Author (2000).",
+        f"We followed Author (2000). We used cladence {cladence.__version__}.",
         "Author A (2000) Rates & trees.",
         "cladence rates 'my traits.csv'",
-        f"cladence {cladence.__version__}",
+        f"cladence {cladence.__version__} (Python",
         "<dt>Seed</dt><dd>0</dd>",
         hashlib.sha256(b"species,y\n").hexdigest(),
     ]
@@ -90,7 +92,7 @@ def test_markup_stays_text_everywhere(tmp_path, monkeypatch):
 def test_long_lists_are_cut_in_the_page_and_whole_in_the_files(tmp_path):
     lost = tuple(f"lost{number}" for number in range(1000))
     report = save(example(300, dropped={"missing a value": lost}), tmp_path, figures=False)
-    assert "the first 200 of 599 rows" in report
+    assert "Shows 200 of 599 rows" in report
     assert "lost299 and 700 more" in report
     assert len(pd.read_csv(tmp_path / "rates.csv")) == 599
     assert tuple(pd.read_csv(tmp_path / "dropped.csv").species) == lost
@@ -118,8 +120,8 @@ def test_a_control_character_leaves_svg_and_graphml_valid(mark):
 
 def test_tables_named_after_columns_get_safe_and_distinct_files(tmp_path):
     stems = ["../mass g/cm", "RATES", "dropped", "é" * 300]
-    tables = {stem: pd.DataFrame({"n": [number]}) for number, stem in enumerate(stems)}
-    save(example(more_tables=tables), tmp_path, figures=False)
+    named = {stem: pd.DataFrame({"n": [number]}) for number, stem in enumerate(stems)}
+    save(example(more_tables=named), tmp_path, figures=False)
     for number, stem in enumerate(["mass_g_cm", "RATES_2", "dropped_2", "é" * 60]):
         assert pd.read_csv(tmp_path / f"{stem}.csv").n.tolist() == [number]
 
@@ -152,20 +154,23 @@ def test_a_thinned_explorer_keeps_each_branchs_own_value_and_says_what_it_omits(
     for name, limit in {"MOST_TIPS": 100, "THINNED_TIPS": 20, "MOST_CELLS": 50}.items():
         monkeypatch.setattr(explorer, name, limit)
     tree, table = example(300).branch_table()
-    view = explorer.explorer(tree, table.iloc[::-1])
+    view = explorer.explorer(tree, table.iloc[::-1], {})
     data = unpacked(view)
-    assert data["columns"][0]["text"] == [f"{table.rate[key]:.4g}" for key in data["key"]]
+    rates = by_clade(tree, table).rate
+    assert data["columns"][0]["text"] == [f"{rates[name]:.4g}" for name in data["name"]]
     assert len(data["tips"]) == 20
     assert "20 of the 300 tips" in view.omissions[0]
     assert "first 1 of 2 values" in view.omissions[1]
+    missing = next(name for name in tree.tip_names if name not in data["name"])
+    assert missing in unpacked(explorer.explorer(tree, table, {}, [missing]))["name"]
 
 
 def test_an_excerpt_shows_every_index_level_and_says_when_columns_are_cut():
     index = pd.MultiIndex.from_tuples([("a", 1)], names=["trait", "lag"])
-    shown = excerpt(pd.DataFrame(np.ones((1, 30)), index), "wide", "wide.csv")
+    shown = excerpt(pd.DataFrame(np.ones((1, 30)), index))
     assert shown.header[:3] == ["trait", "lag", "0"]
     assert shown.rows[0][:3] == ("a", "1", "1")
-    assert shown.cut == "the first 24 of 30 columns"
+    assert shown.cut == "Shows the first 24 of 30 columns."
 
 
 @pytest.mark.parametrize(
@@ -189,3 +194,32 @@ def test_each_caveat_stands_once_beside_the_answer(tmp_path, monkeypatch):
     answer = report.partition('<section id="answer">')[2].partition("</section>")[0]
     assert answer.count("That is all.") == 1
     assert MARKUP not in answer and f"<p>Beware {MARKUP}</p>" in html.unescape(answer)
+
+
+def test_a_table_past_the_budget_keeps_both_ends_of_every_column(monkeypatch):
+    monkeypatch.setattr(tables, "MOST_CELLS", 900)
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(5000, 3)), columns=["rate", "se", "value"])
+    table.iloc[::7, 0] = np.nan
+    shown = excerpt(table)
+    assert "take in 300 of them" in shown.cut
+    assert [row[0] for row in shown.rows[:50]] == [
+        cell_text(table.rate[row]) for row in table.rate.abs().nlargest(50).index
+    ]
+    for column, (_, values) in zip(zip(*shown.rows, strict=True), table.items(), strict=True):
+        assert {cell_text(values.min()), cell_text(values.max())} <= set(column)
+    tested = excerpt(table.assign(pvalue=table.se.rank() / 5000))
+    assert [row[-1] for row in tested.rows] == [cell_text(rank / 5000) for rank in range(1, 201)]
+
+
+@pytest.mark.parametrize(
+    ("typed", "seed", "shown"),
+    [
+        ("tree a", 7, "tree a --seed 7"),
+        ("tree a", None, "tree a"),
+        ("tree --seed=7 a", 7, "tree --seed=7 a"),
+        ("tree --seed 7 a", 7, "tree --seed 7 a"),
+        ("tree -- --seed", 7, "tree --seed 7 -- --seed"),
+    ],
+)
+def test_the_command_has_its_seed_once(typed, seed, shown):
+    assert Run(typed.split()).repeating(seed) == f"cladence {shown}"

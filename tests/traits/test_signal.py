@@ -73,7 +73,7 @@ def test_pooled_ancestors_give_the_root():
     pooled = across_trees(ancestral_states, trees, y, workers=1)
     assert_allclose(pooled.per_tree[["root", "root_lower", "root_upper"]], roots[["state", "lower", "upper"]])
     assert pooled.statistics.loc["root", "median"] == pytest.approx(roots["state"].median())
-    assert "\nroot " in pooled.summary()
+    assert "\nThe value at the root " in pooled.summary()
     se = np.sqrt(np.mean(roots["se"] ** 2) + 4 / 3 * roots["state"].var())
     assert_allclose(pooled.clades.iloc[0][["state", "state_se"]], [roots["state"].mean(), se])
 

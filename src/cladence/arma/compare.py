@@ -30,7 +30,8 @@ BROWNIAN = "Brownian motion"
 QUESTION = "Which model describes the signed rates best?"
 MEANING = (
     f"{AICC} Under Brownian motion a branch inherits no rate. Under AR(p) it inherits part of the rates of "
-    "its last p ancestors, and under ARMA(p,q) also part of the shocks, or new changes in rate, of its last q."
+    "its last p ancestors, and under ARMA(p,q) also part of the shocks, or new changes in rate, of its "
+    "last q."
 )
 LEGEND = (
     "k: parameters; llf: log-likelihood; delta: AICc above the best; phi, theta: the shares of ancestors' "

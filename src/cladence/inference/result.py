@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from cladence import __version__
+from cladence.base.version import __version__
 from cladence.data.matching import Matching
 from cladence.figures import Figure
 from cladence.inference.answers import Answer, answers_of
@@ -58,7 +58,7 @@ class Result:
 
     def __init_subclass__(cls) -> None:
         if "methods" in vars(cls):
-            cls.methods = _naming_software(cls.methods)  # type: ignore[method-assign, assignment]
+            cls.methods = _naming_software(cls.methods)  # type: ignore[method-assign]
 
     def findings(self) -> list[Finding]:
         """The estimates, tests and choices."""

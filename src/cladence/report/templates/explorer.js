@@ -397,6 +397,7 @@ function startExplorer(tree) {
   });
   // A link to a section makes a new entry in the history.
   addEventListener("hashchange", remember);
+  addEventListener("popstate", ({ state }) => state && restore(state));
 
   restore(history.state);
   new ResizeObserver(draw).observe(canvas);

@@ -1,7 +1,7 @@
 // Sorting and searching a table, and fitting it to a narrow screen or to paper. See tables.py for the data.
 
 function startTable(box, nodes) {
-  const MOST_ROWS = 200, PRINTED_CHARACTERS = 100, WRAPPED_TEXT = 26;
+  const MOST_ROWS = 200, PRINTED_CHARACTERS = 112, WRAPPED_TEXT = 26;
 
   const table = box.querySelector("table"), scroller = table.parentElement, body = table.tBodies[0];
   const headings = [...table.tHead.rows[0].cells], numeric = headings.map((cell) => cell.classList.contains("n"));
@@ -83,7 +83,7 @@ function startTable(box, nodes) {
     const longest = (texts) => texts.reduce((most, text) => Math.max(most, text.length), 0);
     const widths = headings.map((heading, column) => {
       const cells = longest([...body.rows].map((row) => row.cells[column].textContent));
-      return 2 + Math.min(WRAPPED_TEXT, Math.max(cells, longest(heading.textContent.split(/[_\s]/)) + 1));
+      return 1.4 + Math.min(WRAPPED_TEXT, Math.max(cells, longest(heading.textContent.split(/[_\s]/)) + 1));
     });
     const keys = [...widths.keys()].slice(0, Number(box.dataset.keys)), found = [[...keys]];
     for (let column = keys.length; column < widths.length; column++) {
