@@ -332,7 +332,7 @@ class DiscreteModel(Result):
     def branch_scales(self) -> dict[str, BranchScale]:
         return {
             "state": BranchScale(f"The likeliest {self.trait}"),
-            **{f"p_{state}": BranchScale(f"Probability of {state}") for state in self.states},
+            **{f"p_{state}": BranchScale(f"Probability of {state}", "sequential") for state in self.states},
             "changes": BranchScale(f"Expected changes of {self.trait} on the branch", "sequential"),
         }
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
@@ -82,7 +83,7 @@ class PooledTables(Result):
         tables = [table for table in (self.coefficients, self.statistics) if "trait" in table.index.names]
         return list(dict.fromkeys(name for table in tables for name in table.index.unique("trait")))
 
-    @property
+    @cached_property
     def tests(self) -> list[str]:
         """The names of the statistics that are p-values."""
         return list(self.statistics.dropna(subset="pooled").index.unique("statistic"))
