@@ -98,6 +98,8 @@ function startTable(box, nodes) {
     const tables = bands().map((columns) => {
       const copy = table.cloneNode(true);
       for (const row of copy.rows) row.replaceChildren(...columns.map((column) => row.cells[column]));
+      // Chromium repeats the headings on each page only if they hold no buttons.
+      for (const button of copy.querySelectorAll("button")) button.replaceWith(...button.childNodes);
       return copy;
     });
     box.querySelector(".printed")?.remove();
