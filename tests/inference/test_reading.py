@@ -143,3 +143,9 @@ def test_all_pairs_are_drawn_each_in_its_own_cell():
         frozenset(pair): f"{row.correlation:z.2f}{'*' if row.qvalue < 0.05 else ''}"
         for pair, row in found.table.iterrows()
     }
+
+
+def test_a_log_leaves_a_discrete_trait_in_the_signal_of_several(cli):
+    done = cli("signal", *cladence.example_files(), "--trait", "skull_length", "--trait", "activity", "--log")
+    assert "Yes, for log(skull_length)." in done.out and "Yes, for activity." in done.out
+    assert "failed" not in done.out + done.err

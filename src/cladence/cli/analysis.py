@@ -13,6 +13,7 @@ from cladence.base.errors import InputError
 from cladence.cli.columns import by_species, column, groups_by_species
 from cladence.cli.deliver import deliver, require_writable
 from cladence.cli.options import Inputs, Output, Traits
+from cladence.data.states import is_discrete
 from cladence.inference.result import Result
 from cladence.io.name_tables import as_synonyms
 from cladence.io.output import csv_text
@@ -26,7 +27,8 @@ OnTable = Callable[[Tree, pd.DataFrame], Result]
 
 SYNONYMS_USED = "synonyms_used.csv"
 POOLED_FILES = (
-    "coefficients.csv statistics.csv choices.csv clades.csv per_tree.csv notes.csv failures.csv clades spread"
+    "coefficients.csv statistics.csv choices.csv clades.csv per_tree.csv notes.csv failures.csv "
+    "clades coefficients spread"
 )
 
 
@@ -65,8 +67,12 @@ def run_each_trait(
     writes: str = "",
     group: str | None = None,
     files: Sequence[Path | None] = (),
+    takes_discrete: bool = False,
 ) -> None:
-    """As `run_analysis`, for `analyse(tree, trait, the column called group)` on each trait."""
+    """As `run_analysis`, for `analyse(tree, trait, the column called group)` on each trait.
+
+    If the analysis `takes_discrete` traits, --log leaves those as they are.
+    """
     traits.require_named()
     read = _Read(inputs, output, writes, files)
     beside = None if group is None else column(read.table, group)
@@ -77,17 +83,22 @@ def run_each_trait(
 
         columns = numeric_columns(read.table if beside is None else read.table.drop(columns=beside.name))
 
+    logged = set(columns) if traits.log else set()
+    if takes_discrete and not inputs.table.individuals:
+        of_tips = columns[columns.index.isin(read.tree.tip_index)]
+        logged = {name for name in logged if not is_discrete(of_tips[name])}
+
     def on_trait(tree: Tree, y: pd.Series) -> Result:
         individuals = inputs.table.individuals
         groups = None if beside is None else groups_by_species(tree, beside, individuals=individuals)
-        return analyse(tree, by_species(tree, y, log=traits.log, individuals=individuals), groups)
+        return analyse(tree, by_species(tree, y, log=y.name in logged, individuals=individuals), groups)
 
     if columns.shape[1] == 1:
         only = columns.iloc[:, 0]
         read.deliver(lambda tree, _: on_trait(tree, only))
     else:
         # Results name each trait as it was analysed.
-        names = {f"log({name})" if traits.log else name: name for name in columns}
+        names = {f"log({name})" if name in logged else name: name for name in columns}
         labelled = columns.set_axis(list(names), axis=1)
         read.deliver(lambda tree, y: on_trait(tree, y.rename(names[y.name])), labelled, many_traits=True)
 

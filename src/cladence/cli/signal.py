@@ -20,6 +20,7 @@ def signal(
     """How closely relatives resemble each other: Pagel's λ and Blomberg's K.
 
     A column of words, or of two values, is a discrete trait, and is measured by its number of changes.
+    --log leaves it as it is.
 
     Parameters
     ----------
@@ -62,4 +63,5 @@ def signal(
         return found
 
     ancestors = "annotated_tree.nex ancestors.csv ancestors" if ancestral_states else ""
-    run_each_trait(analyse, chosen, inputs, output, writes=f"signal.csv lambda shuffles {ancestors}")
+    writes = f"signal.csv lambda shuffles {ancestors}"
+    run_each_trait(analyse, chosen, inputs, output, writes=writes, takes_discrete=True)

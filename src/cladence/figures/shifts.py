@@ -7,6 +7,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
+from cladence.data.groups import Levels
+from cladence.figures.states import add_states
 from cladence.figures.style import MUTED, PALETTE, add_caption, new_figure, shortened
 from cladence.figures.tree import plot_tree
 from cladence.tree import Tree
@@ -16,14 +18,26 @@ WIDEST_RATIO = 1e4
 
 
 def plot_shifts(
-    tree: Tree, rates: pd.Series, regimes: pd.Series, table: pd.DataFrame, **options: Any
+    tree: Tree,
+    rates: pd.Series,
+    regimes: pd.Series,
+    table: pd.DataFrame,
+    states: Levels | None,
+    **options: Any,
 ) -> Figure:
-    """The tree coloured by its branches' `rates`, with the ratio of each clade in `table` on its stem."""
+    """The tree coloured by its branches' `rates`, with the ratio of each clade in `table` on its stem.
+
+    Any `states` stand beside the tips, unless the tree is drawn as a fan.
+    """
     clades = table.itertuples() if "tip_a" in table else ()
     marks = {tree.mrca(str(row.tip_a), str(row.tip_b)): _mark(row) for row in clades}
     # One rate everywhere needs no colour scale.
     shown = rates.clip(lower=rates.max() / WIDEST_RATIO) if len(regimes) > 1 and rates.notna().any() else None
     figure = plot_tree(tree, shown, **{"marks": marks, **options})
+    if states is not None and options.get("layout", "rectangular") == "rectangular":
+        chances = np.zeros((tree.n_nodes, len(states.names)))
+        chances[tree.tips, states.codes] = 1
+        add_states(options.get("ax") or figure.axes[0], tree, [(chances, states.names, "State")])
     if len(regimes) == 1:
         figure.suptitle("No shift in rate was found.", fontsize=10, color=MUTED)
     elif regimes.isna().any():

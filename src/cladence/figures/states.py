@@ -35,14 +35,7 @@ def plot_pies(
     ax, plan = figure.axes[0], lay_out(tree, most_tips=MOST_TIPS, thinned_tips=THINNED_TIPS)
     ax.collections[0].set(color=MUTED, linewidth=0.8 if tree.n_tips <= MOST_NAMES else 0.4)
     places = np.column_stack((time_axis(tree, plan.depths)[0], plan.rows))
-    (left, right), first = ax.get_xlim(), 0
-    step = 0.025 * (right - left)
-    ax.set_xlim(left - step / 2, right + step * len(traits))
-    for number, (chances, names, label) in enumerate(traits):
-        colours = [COLOURS[(first + state) % len(COLOURS)] for state in range(len(names))]
-        _add_strip(ax, right + step * number, 0.8 * step, chances[plan.nodes[plan.tips]], colours)
-        _add_legend(ax, names, colours, label, first + 2 * number)
-        first += len(names)
+    add_states(ax, tree, traits)
     if ancestors:
         inner = np.flatnonzero(~tree.is_tip[plan.nodes])
         shown = inner[np.argsort(-tree.clade_sizes[plan.nodes[inner]], kind="stable")[:MOST_PIES]][::-1]
@@ -52,6 +45,19 @@ def plot_pies(
         some = f" for the {MOST_PIES} largest clades" if len(inner) > MOST_PIES else ""
         add_caption(ax, ax.get_title("left"), f"Pies give the ancestors' probabilities{some}.")
     return figure
+
+
+def add_states(ax: Axes, tree: Tree, traits: Sequence[tuple[Floats, Sequence[str], str]]) -> None:
+    """A strip and a key for each trait, beside the tips of a tree that is already drawn."""
+    plan = lay_out(tree, most_tips=MOST_TIPS, thinned_tips=THINNED_TIPS)
+    (left, right), first = ax.get_xlim(), 0
+    step = 0.025 * (right - left)
+    ax.set_xlim(left - step / 2, right + step * len(traits))
+    for number, (chances, names, label) in enumerate(traits):
+        colours = [COLOURS[(first + state) % len(COLOURS)] for state in range(len(names))]
+        _add_strip(ax, right + step * number, 0.8 * step, chances[plan.nodes[plan.tips]], colours)
+        _add_legend(ax, names, colours, label, first + 2 * number)
+        first += len(names)
 
 
 def _add_strip(ax: Axes, start: float, width: float, chances: Floats, colours: Sequence[str]) -> None:

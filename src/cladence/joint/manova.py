@@ -18,6 +18,7 @@ from cladence.figures import Figure
 from cladence.formulas import build_design
 from cladence.gaussian.layout import Layout, alphabetical, lay_out, ranks
 from cladence.gaussian.triangles import require_full_rank, triangle_of
+from cladence.inference.answers import Answer, yes_or_no
 from cladence.inference.findings import Estimate, Finding, Test
 from cladence.inference.result import Result
 from cladence.inference.wording import format_number, format_p, format_table, paragraphs, sentences
@@ -30,6 +31,7 @@ from cladence.regression.many import read_many
 from cladence.tree import Tree
 
 SPARE_SPECIES, FEW_COMPARISONS = 5, 5
+QUESTION = "Do the responses depend on {}?"
 
 
 def manova(
@@ -186,12 +188,19 @@ class Manova(Result):
         )
         found: list[Finding] = []
         for term, row in self.table.iterrows():
-            question = f"Do the responses depend on {term}?"
+            question = QUESTION.format(term)
             found.append(
                 Test(f"{term} pvalue", question, row["pvalue"], row["statistic"], method=how, headline=True)
             )
             found.append(
-                Estimate(f"{term} r_squared", f"The share that {term} explains", row["r_squared"], method=how)
+                Estimate(
+                    f"{term} r_squared",
+                    f"The share that {term} explains",
+                    row["r_squared"],
+                    method=how,
+                    headline=True,
+                    question=question,
+                )
             )
         return found
 
@@ -200,30 +209,39 @@ class Manova(Result):
             return [
                 "This classical test assumes even rates, and finds too much when lineages differ in speed."
             ]
-        few = self.table[self.table["comparisons"] < FEW_COMPARISONS]
-        return [
-            f"The test of {term} is worth only {count:.1f} equal comparisons, too few to show much."
-            for term, count in few["comparisons"].items()
-        ]
+        return [self._limits(term, row) for term, row in self.table.iterrows() if self._is_weak(row)]
 
-    def _sentence(self, term: Any, row: pd.Series) -> str:
-        verdict = "They depend" if row["pvalue"] < 1 - self.level else "There is no evidence that they depend"
-        return (
-            f"{verdict} on {term} ({format_p(row['pvalue'])}), which explains {100 * row['r_squared']:.2g}% "
-            f"of their variation, where chance would give {100 * row['by_chance']:.2g}%."
-        )
+    def _is_weak(self, row: pd.Series) -> bool:
+        return bool(row["comparisons"] < FEW_COMPARISONS)
+
+    def _limits(self, term: Any, row: pd.Series) -> str:
+        if self.test != "robust":
+            return ""
+        few = ", too few to show much" if self._is_weak(row) else ""
+        return f"The test of {term} is worth {row['comparisons']:.3g} equal comparisons{few}."
+
+    def answers(self) -> list[Answer]:
+        return [
+            Answer(
+                QUESTION.format(term),
+                yes_or_no(row["pvalue"], self.level, format_p(row["pvalue"])),
+                f"It explains {100 * row['r_squared']:.2g}% of their variation, where chance would give "
+                f"{100 * row['by_chance']:.2g}%.",
+                self._limits(term, row),
+            )
+            for term, row in self.table.iterrows()
+        ]
 
     def summary(self) -> str:
         n_species = self.matching.tree.n_tips if self.matching else 0
-        opening = f"{len(self.responses):,} responses in {n_species:,} species, taken together."
-        answers = [self._sentence(term, row) for term, row in self.table.iterrows()]
+        lead = self.lead(f"{len(self.responses):,} responses in {n_species:,} species, taken together.")
         residuals = (
             "Brownian residuals"
             if self.model == "BM"
             else f"Residuals with λ = {format_number(self.pagel_lambda)}"
         )
         key = f"{residuals}; {self.test} tests. Each term is tested given the others that do not contain it."
-        return paragraphs(sentences(opening, *answers, *self.caveats()), format_table(self.table), key)
+        return paragraphs(lead, format_table(self.table), key)
 
     def references(self) -> tuple[str, ...]:
         return (PAGEL,) if self.model == "lambda" else ()

@@ -8,7 +8,7 @@ REVISIONS = {
     # How files become trees and traits, and how species are matched.
     "reading": 2,
     # What is kept of each tree or trait: `pooling.record`.
-    "record": 3,
+    "record": 4,
     # The analyses of trees and traits, by the package that holds the class of their result.
     "arma": 5,
     "studies": 4,

@@ -111,6 +111,7 @@ def rate_shifts(
             dispersion=max(found.model.dispersion, 1.0),
             drift=found.drift / trait.tree.height,
             _variance=found.variance,
+            _states=levels,
         )
 
     return on_both_scales(on_scale, matching.tree, name, values, noise)

@@ -11,7 +11,10 @@ import pandas as pd
 
 from cladence.base.arrays import Floats
 from cladence.base.errors import listed
-from cladence.inference.findings import BranchEstimate, Choice, Estimate, Finding, Test
+from cladence.data.groups import Levels
+from cladence.inference.answers import Answer, unseen
+from cladence.inference.clades import by_clade, describe_keys
+from cladence.inference.findings import BranchEstimate, BranchScale, Choice, Estimate, Finding, Test
 from cladence.inference.wording import (
     format_interval,
     format_number,
@@ -29,6 +32,11 @@ if TYPE_CHECKING:
 
 MOST_SENTENCES = 3
 NOTABLE_DISPERSION = 1.3
+QUESTION = "Does the rate differ anywhere?"
+MEANING = (
+    "A rate is how much a trait changes in either direction: its variance per unit of branch length. "
+    "A ratio of 2 means twice that."
+)
 METHODS = {
     "scan": "We tried every clade with at least {min_tips} species inside it and {min_tips} outside for a "
     "rate of its own, starting halfway along its stem, added the best shifts one at a time and removed any "
@@ -80,6 +88,7 @@ class RateShifts(ScaleDependent):
     dispersion: float
     drift: float
     _variance: Floats
+    _states: Levels | None
 
     @cached_property
     def shifts(self) -> pd.DataFrame:
@@ -111,7 +120,7 @@ class RateShifts(ScaleDependent):
         estimate, test = partial(Estimate, method=method), partial(Test, method=method, headline=True)
         found = [
             *self.log_tests(),
-            test("pvalue", "Does the rate differ anywhere?", self.pvalue),
+            test("pvalue", QUESTION, self.pvalue, meaning=MEANING),
             estimate("n_shifts", "The number of significant differences", len(self.shifts)),
             *(choice("branch set aside", "A branch set aside", key) for key in self.outliers),
         ]
@@ -128,8 +137,9 @@ class RateShifts(ScaleDependent):
                 name = f"clade {number}" if row.Index in self.tree.node_index else str(row.Index)
                 found.append(choice(name, f"The species of {name}", _clade(row)))
             label, limits = f"The rate ratio for {name}", (row.lower, row.upper)
-            found.append(estimate(f"{name} ratio", label, row.ratio, limits, headline=True))
             question = f"Does the ratio for {name} differ from 1?"
+            asked = question if self.n_tried > 1 else QUESTION
+            found.append(estimate(f"{name} ratio", label, row.ratio, limits, headline=True, question=asked))
             found.append(test(f"{name} pvalue", question, row.pvalue, headline=self.n_tried > 1))
         return found
 
@@ -158,24 +168,38 @@ class RateShifts(ScaleDependent):
         }
         return f"there is no evidence that {rate} differs {tried[self.mode]} ({format_p(self.pvalue)})"
 
-    def summary(self) -> str:
-        aside = "Set aside as a jump on one branch, or a wrong value, rather than a fast clade"
-        opening = sentences(
-            self._answer(), *self.caveats(), f"{aside}: {listed(self.outliers)}." if self.outliers else ""
-        )
-        table = self.comparisons.drop(columns=["tip_a", "tip_b"], errors="ignore")
-        shown = format_table(table) if len(table) else ""
-        return self.with_log_verdict(paragraphs(opening, shown, "\n".join(self._small_print())))
-
-    def _answer(self) -> str:
-        if self.shifts.empty:
-            overall = self._overall(f"the rate of {self.trait}")
-            end = ", but no single comparison is significant." if self.pvalue < 1 - self.level else "."
-            return overall[0].upper() + overall[1:] + end
-        strongest = self.shifts.sort_values("pvalue", kind="stable").head(MOST_SENTENCES)
+    def answers(self) -> list[Answer]:
+        overall, rows = self._overall(f"the rate of {self.trait}"), self.comparisons
+        is_vague = self.shifts.empty and self.pvalue < 1 - self.level
+        verdict = overall[0].upper() + overall[1:] + (", but no single comparison is significant" * is_vague)
+        shown = (self.shifts if len(self.shifts) else rows).sort_values("pvalue", kind="stable")
         count = f"In all, {len(self.shifts)} differences are significant."
-        rest = count if len(self.shifts) > MOST_SENTENCES else ""
-        return sentences(*map(self._sentence, strongest.itertuples()), rest)
+        size = sentences(
+            *map(self._sentence, shown.head(MOST_SENTENCES).itertuples()),
+            count if len(self.shifts) > MOST_SENTENCES else "",
+        )
+        return [Answer(QUESTION, f"{verdict}.", size, sentences(self._limits(), *self.caveats()), MEANING)]
+
+    def _limits(self) -> str:
+        if self.mode != "scan":
+            rows = self.comparisons
+            return unseen((rows["lower"].min(), rows["upper"].max()), "A ratio") if self.shifts.empty else ""
+        aside = "Set aside as a jump on one branch, or a wrong value, rather than a fast clade"
+        return sentences(
+            f"{aside}: {'; '.join(describe_keys(self.tree, self.outliers))}." if self.outliers else "",
+            "Rates that drift gradually also give shifts, so a shift need not mark a sudden event."
+            if len(self.shifts)
+            else f"Clades of fewer than {self.min_tips} species were not tried, and a shift must be large to "
+            "stand out from a scan. A clade named in advance is tested with more power.",
+        )
+
+    def summary(self) -> str:
+        table = self.comparisons.drop(columns=["tip_a", "tip_b"], errors="ignore")
+        if self.mode != "states":
+            table = by_clade(self.tree, table.assign(versus=describe_keys(self.tree, table["versus"])))
+        lead = self.lead(f"Shifts in the rate of {self.trait}.")
+        shown = format_table(table) if len(table) else ""
+        return self.with_log_verdict(paragraphs(lead, shown, "\n".join(self._small_print())))
 
     def _sentence(self, row: Any) -> str:
         where, versus = f"state {row.Index}", f"state {row.versus}"
@@ -184,10 +208,10 @@ class RateShifts(ScaleDependent):
             where = f"the clade of {row.tip_a} and {row.tip_b} ({label}{row.n_tips:,} species)"
             versus = "the branches around it"
         ratio = "undetermined" if np.isnan(row.ratio) else format_number(row.ratio)
-        return (
-            f"In {where}, {self.trait} evolved {_pace(row)} than in {versus}: rate ratio {ratio} "
-            f"({format_interval((row.lower, row.upper), self.level)}; {format_p(row.pvalue)})."
-        )
+        numbers = f"{ratio} ({format_interval((row.lower, row.upper), self.level)}; {format_p(row.pvalue)})"
+        if row.pvalue >= 1 - self.level:
+            return f"The ratio of the rate in {where} to that in {versus} is {numbers}."
+        return f"In {where}, {self.trait} evolved {_pace(row)} than in {versus}: rate ratio {numbers}."
 
     def _small_print(self) -> list[str]:
         lines = [
@@ -204,10 +228,6 @@ class RateShifts(ScaleDependent):
             lines.append(f"{what} allow for all {self.n_tried:,} comparisons tried.")
         if self.dispersion > NOTABLE_DISPERSION or self.drift:
             lines.append("Rates also vary within these groups; tests and intervals are widened for that.")
-        if self.mode == "scan" and len(self.shifts):
-            lines.append(
-                "Rates that drift gradually also give shifts, so a shift need not mark a sudden event."
-            )
         return lines
 
     def to_frame(self) -> pd.DataFrame:
@@ -227,6 +247,9 @@ class RateShifts(ScaleDependent):
     def branch_table(self) -> tuple[Tree, pd.DataFrame]:
         return self.tree, self.rates.to_frame()
 
+    def branch_scales(self) -> dict[str, BranchScale]:
+        return {"rate": BranchScale(f"Rate of {self.trait} (variance per unit of branch length)", "log")}
+
     def branch_estimates(self) -> list[BranchEstimate]:
         """A scan also marks the stem of each shift with 1, so that its mean over trees is their share."""
         found = super().branch_estimates()
@@ -240,8 +263,8 @@ class RateShifts(ScaleDependent):
         """The tree coloured by rate, with clades marked; the options are those of `plot_tree`."""
         from cladence.figures.shifts import plot_shifts
 
-        options = {"label": f"Rate of {self.trait} (variance per unit of branch length)", **options}
-        return plot_shifts(self.tree, self.rates, self.regime_rates, self._drawn(), **options)
+        options = {"label": self.branch_scales()["rate"].title, **options}
+        return plot_shifts(self.tree, self.rates, self.regime_rates, self._drawn(), self._states, **options)
 
     def figures(self) -> dict[str, Figure]:
         from cladence.figures.shifts import plot_ratios

@@ -25,9 +25,9 @@ from cladence.inference.findings import BranchEstimate, BranchScale, Finding
 from cladence.inference.result import Result
 from cladence.inference.wording import format_p, format_table, paragraphs, sentences
 from cladence.parallel import run_tasks
-from cladence.speed.evolving import EvolvingRates, fit_evolving
+from cladence.speed.evolving import fit_evolving
+from cladence.speed.evolving_result import EvolvingRates
 from cladence.speed.log_scale import ScaleDependent, on_both_scales
-from cladence.studies.speed_answers import as_asked, speed_answers, speed_scale, varies
 from cladence.tree import Tree
 
 # On smaller trees, starting threads costs more than they save.
@@ -232,7 +232,7 @@ class RateStudy(ScaleDependent):
         ] + [each for test in list(self.heterogeneity.values())[1:] for each in test.findings()]
         # φ is another form of the question that the half-life answers.
         main = [
-            replace(each, headline=False) if self.persistence and step is self.whole.test else as_asked(each)
+            replace(each, headline=False) if self.persistence and step is self.whole.test else each
             for step in self._steps()
             for each in step.findings()
         ]
@@ -262,7 +262,7 @@ class RateStudy(ScaleDependent):
         return [
             *of_time[:1],
             *self._phi(),
-            *speed_answers(self.speed),
+            *self.speed.answers(),
             *of_time[1:],
             *of_groups,
             self._model(),
@@ -291,7 +291,7 @@ class RateStudy(ScaleDependent):
 
     def _model(self) -> Answer:
         (answer,) = self.whole.models.answers()
-        return answer._replace(verdict=sentences(UNEVEN if varies(self.speed) else "", answer.verdict))
+        return answer._replace(verdict=sentences(UNEVEN if self.speed.varies else "", answer.verdict))
 
     def summary(self) -> str:
         models, lasting, first = self.whole.models, self.persistence, self._between
@@ -369,7 +369,7 @@ class RateStudy(ScaleDependent):
         return self.whole.models.best.tree, self.to_frame()
 
     def branch_scales(self) -> dict[str, BranchScale]:
-        return self.whole.models.best.branch_scales() | {"variance": speed_scale(self.speed)}
+        return self.whole.models.best.branch_scales() | {"variance": self.speed.branch_scales()["rate"]}
 
     def branch_estimates(self) -> list[BranchEstimate]:
         return [*self.whole.models.best.branch_estimates(), BranchEstimate("variance", self.speed.rates)]
