@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from cladence import Tree
-from cladence.engine.state import Branches, Record, no_record, upward
+from cladence.engine.state import Branches, Record, no_record, shapes_for, upward
 from cladence.engine.state_downward import propagate, smooth
 from tests.arma import dense
 from tests.support import random_tree
@@ -19,7 +19,9 @@ def example(tree, order):
     from_rate, from_shock = np.zeros((2, size)), np.zeros((2, size))
     from_rate[:, : order[0]], from_shock[:, : order[1]] = phi, theta
     variance = rng.uniform(0.2, 2, tree.n_nodes)
-    branches = Branches(tree.levels, tree.lengths.copy(), variance, regime, from_rate, from_shock)
+    branches = Branches(
+        tree.levels, tree.lengths.copy(), variance, regime, from_rate, from_shock, shapes_for(size)
+    )
     return branches, dense.rate_loadings(tree, phi, theta, regime), rng.normal(size=tree.n_nodes)
 
 

@@ -13,7 +13,7 @@ from cladence.arma.objective import FIRST_AR, GAMMA, NOISE, STRETCH, TREND, Prob
 from cladence.base.arrays import Floats, Ints
 from cladence.base.errors import InputError
 from cladence.engine.singular import require_distinct_tips
-from cladence.engine.state import Branches, Record
+from cladence.engine.state import Branches, Record, shapes_for
 from cladence.gaussian.local_scale import LocalScale
 from cladence.tree import Tree
 
@@ -95,7 +95,13 @@ class Likelihood:
         self.tolerance = max(1e-7, 1e-8 * tree.n_tips)
         self.problem = Problem(
             branches=Branches(
-                tree.levels, data.length, np.empty(tree.n_nodes), regime, np.zeros(memory), np.zeros(memory)
+                tree.levels,
+                data.length,
+                np.empty(tree.n_nodes),
+                regime,
+                np.zeros(memory),
+                np.zeros(memory),
+                shapes_for(memory[1]),
             ),
             log_length=data.log_length,
             time=data.time,

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cladence.base.arrays import Floats, Ints
-from cladence.base.jit import kernel
+from cladence.base.jit import inner, kernel
 from cladence.engine.quasi_newton import minimise_each
 from cladence.engine.state import Branches, Record, upward
 from cladence.gaussian.local_scale import LocalScale, settle, weighted_sum
@@ -47,7 +47,7 @@ class Problem(NamedTuple):
     """The last evaluation's τ², noise variance over τ², mean rate, and cost of the local scales."""
 
 
-@kernel
+@inner
 def from_partial(partial: Floats, coefficients: Floats) -> None:
     """Fill in the stationary AR coefficients with these partial autocorrelations (Durbin-Levinson)."""
     for lag in range(len(partial)):
@@ -60,7 +60,7 @@ def from_partial(partial: Floats, coefficients: Floats) -> None:
         coefficients[lag] = partial[lag]
 
 
-@kernel
+@inner
 def _describe_branches(x: Floats, problem: Problem) -> float:
     """Fill in the branches for these parameters, and return the tips' noise variance."""
     branches, parameters, regimes = problem.branches, problem.parameters, len(problem.branches.from_rate)
@@ -103,7 +103,7 @@ def loss(x: Floats, problem: Problem, nearby: bool) -> float:
     return concentrated(problem, squares, log_det, noise, nearby)
 
 
-@kernel
+@inner
 def concentrated(problem: Problem, squares: float, log_det: float, noise: float, nearby: bool) -> float:
     """The loss after a pass, at the best overall scale and, for local contrasts, the best local ones."""
     outcome = problem.outcome

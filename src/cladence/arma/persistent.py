@@ -14,7 +14,7 @@ from cladence.arma.likelihood import Scaled, Space
 from cladence.arma.objective import FIRST_AR, GAMMA, NOISE, STRETCH, TREND, Problem, concentrated
 from cladence.arma.robust import RobustLikelihood
 from cladence.base.arrays import Floats, Ints
-from cladence.base.jit import kernel
+from cladence.base.jit import inner, kernel
 from cladence.engine.quasi_newton import minimise_each
 from cladence.engine.vector import Branches, Record, upward
 from cladence.engine.vector_downward import smooth
@@ -37,7 +37,7 @@ class Timed(NamedTuple):
     span: float
 
 
-@kernel
+@inner
 def _describe_branches(x: Floats, timed: Timed) -> float:
     """Fill in the branches for these parameters, and return the tips' noise variance."""
     problem, parameters = timed.problem, timed.problem.parameters

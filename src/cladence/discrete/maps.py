@@ -8,7 +8,7 @@ import numpy as np
 
 from cladence.base.arrays import Floats, Ints
 from cladence.base.errors import InputError
-from cladence.base.jit import kernel
+from cladence.base.jit import inner, kernel
 from cladence.base.seeds import seed_sequence
 from cladence.data.painted import PaintedTree, painted
 from cladence.engine.discrete import series, upward
@@ -106,7 +106,7 @@ def _draw(
     return counts, np.array(states), np.array(shares)
 
 
-@kernel
+@inner
 def _number_of_steps(
     mean: float, log_chance: float, step: Floats, below: Floats, state: int, wanted: float, ahead: Floats
 ) -> int:
@@ -128,7 +128,7 @@ def _number_of_steps(
     return possible
 
 
-@kernel
+@inner
 def _choose(first: Floats, second: Floats, uniform: float) -> int:
     """A state, with chances in proportion to the products of two weights."""
     total, chosen = 0.0, 0

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cladence.base.arrays import Bools, Floats, Ints
-from cladence.base.jit import kernel, unrolled
+from cladence.base.jit import inner, kernel, unrolled
 
 # The greatest μt for which each number of terms leaves a relative error under 1e-12.
 REACH = np.array([0.0, *((1e-12 * math.factorial(terms)) ** (1 / terms) for terms in range(1, 20))])
@@ -130,7 +130,7 @@ def _transition(size: int, terms: Floats, steps: float, levels: Floats) -> tuple
     return steps, count, halvings
 
 
-@kernel
+@inner
 def _matrices(states: Any, lengths: Floats, fastest: float, terms: Floats) -> tuple[Floats, Floats]:
     """Rows for `_transition` to work in and then a matrix for each length; and the μt that each lacks."""
     size = len(states)
@@ -260,7 +260,7 @@ def _spread_over_terms(
         weight *= steps**4
 
 
-@kernel
+@inner
 def _add_derivatives(
     terms: Floats, fastest: float, by_term: Floats, count: int, gradient: Floats, expected: Floats
 ) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cladence.base.arrays import Floats
-from cladence.base.jit import inlined, kernel
+from cladence.base.jit import inlined, inner, kernel
 
 STEP = 1e-6
 MOST_ITERATIONS = 200
@@ -139,7 +139,7 @@ def newton_move(
     return promise
 
 
-@kernel
+@inner
 def _solve_free(matrix: Floats, free: np.ndarray, vector: Floats) -> None:
     """Solve a positive definite system in place for the free coordinates; the others become 0."""
     size, work = len(vector), matrix.copy()

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cladence.base.arrays import Floats, Ints
-from cladence.base.jit import kernel, unrolled
+from cladence.base.jit import inner, kernel, unrolled
 from cladence.engine.rows import absorb, clear, condition
 from cladence.engine.scalar import add_log
 
@@ -29,6 +29,13 @@ class Branches(NamedTuple):
     regime: Ints
     from_rate: Floats
     from_shock: Floats
+    shapes: Any
+    """`shapes_for` the size of the memory."""
+
+
+def shapes_for(size: int) -> Any:
+    """Loops over a memory of 1 or 2 numbers are unrolled. Longer ones are compiled only if they are used."""
+    return ((0,), (0, 0)) if size <= 2 else (np.empty(size),) * 2
 
 
 class Record(NamedTuple):
@@ -61,17 +68,14 @@ def upward(branches: Branches, values: Floats, noise: float, record: Record) -> 
     If `record.squares` is wanted, `log_det` is that of those local contrasts. Their densities
     multiply to a likelihood that ignores only the slight dependence between sister clades' contrasts.
     """
-    size = branches.from_rate.shape[1]
-    if size == 1:
-        return _upward(branches, values, noise, record, (0,))
-    if size == 2:
-        return _upward(branches, values, noise, record, (0, 0))
-    return _upward(branches, values, noise, record, range(size))
+    if branches.from_rate.shape[1] == 1:
+        return _upward(branches, values, noise, record, branches.shapes[0])
+    return _upward(branches, values, noise, record, branches.shapes[1])
 
 
-@kernel
+@inner
 def _upward(branches: Branches, values: Floats, noise: float, record: Record, shape: Any) -> Upward:
-    level, length, variance, regime, from_rate, from_shock = branches
+    level, length, variance, regime, from_rate, from_shock, _ = branches
     shocks, local_squares = record
     size, splits = len(shape), len(local_squares)
     mean, spread, local = size, size + 1, splits > 0
@@ -217,10 +221,10 @@ def _restate(
     return on_shock
 
 
-@kernel
+@inner
 def _memory_covariances(branches: Branches, splits: int, shape: Any) -> Floats:
     """The memory's covariance at the first `splits` internal nodes, before any tip is seen."""
-    level, _, variance, regime, from_rate, from_shock = branches
+    level, _, variance, regime, from_rate, from_shock, _ = branches
     size, count = len(shape), 1
     prior, on_path = np.zeros((splits, size + 1, size + 1)), np.zeros(splits, np.int64)
     for node in range(1, len(level) - 1 if splits else 0):

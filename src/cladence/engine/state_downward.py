@@ -35,7 +35,7 @@ def propagate(branches: Branches, shocks: Floats) -> tuple[Floats, Floats]:
 
 @kernel
 def _downward(branches: Branches, shocks: Floats, root: float, root_variance: float) -> Smoothed:
-    level, length, _, regime, from_rate, from_shock = branches
+    level, length, _, regime, from_rate, from_shock, _ = branches
     n_nodes, size = len(level), from_rate.shape[1]
     # The state is (z, trait, rate). `step` makes it from the parent's (z, trait) and the shock's free part.
     trait, rate, width = size, size + 1, size + 2

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cladence.base.arrays import Floats
-from cladence.base.jit import inlined, kernel
+from cladence.base.jit import inlined, inner, kernel
 from cladence.engine.axis import Axis, lowest_on, value_at
 from cladence.engine.scalar import upward
 from cladence.gaussian.layout import Layout
@@ -103,7 +103,7 @@ def log_weight(pull: float, depth: float | Floats, height: float) -> Any:
     return pull * (depth - height / 2)
 
 
-@kernel
+@inner
 def _weigh(problem: Problem) -> None:
     layout, pull, total = problem.layout, problem.process[PULL], 0.0
     for node in range(len(layout.depths)):
@@ -134,7 +134,7 @@ def _set_parameter(position: float, problem: Problem) -> None:
         problem.state[TIP_VARIANCE] = total / len(weights)
 
 
-@kernel
+@inner
 def _set_error(position: float, problem: Problem) -> None:
     amount, estimated = value_at(problem.error_axis, position), problem.error == ESTIMATED
     rate = (1.0 - amount if estimated else amount) / problem.state[TIP_VARIANCE]
@@ -146,7 +146,7 @@ def _set_error(position: float, problem: Problem) -> None:
     problem.state[RATE], problem.state[NOISE] = rate, amount if estimated else 0.0
 
 
-@kernel
+@inner
 def _cross_products(rows: Floats, products: Floats) -> None:
     """The upper half of rowsᵀrows. For up to three columns, the usual case, BLAS is several times slower."""
     last = rows.shape[1] - 1
@@ -161,7 +161,7 @@ def _cross_products(rows: Floats, products: Floats) -> None:
     products[1, 1], products[1, last], products[last, last] = bb, bc, cc
 
 
-@kernel
+@inner
 def factorise(rows: Floats, triangle: Floats) -> bool:
     """Set the upper triangle R with RᵀR = rowsᵀrows; false if there is none."""
     size = rows.shape[1]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cladence.base.arrays import Floats, Ints
-from cladence.base.jit import kernel
+from cladence.base.jit import inner
 from cladence.engine.scalar import smooth
 
 # Keeps a Newton step finite where contrasts are zero, as between tied sisters.
@@ -46,7 +46,7 @@ def pearson_dispersion(scale: LocalScale, squares: Floats, overall: float) -> fl
     return float(np.mean((squares - scale.contrasts) ** 2 / (2 * scale.contrasts * (1 - leverage))))
 
 
-@kernel
+@inner
 def settle(scale: LocalScale, squares: Floats) -> float:
     """Move the log scales to their posterior mode; return what they add to minus twice the log-likelihood."""
     parent, drift, contrasts, log_scale, weight, uncertainty = scale
@@ -75,7 +75,7 @@ def settle(scale: LocalScale, squares: Floats) -> float:
     return cost
 
 
-@kernel
+@inner
 def weighted_sum(values: Floats, weights: Floats) -> float:
     total = 0.0
     for index in range(len(values)):

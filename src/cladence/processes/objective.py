@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cladence.base.arrays import Floats, Ints
-from cladence.base.jit import kernel
+from cladence.base.jit import inner, kernel
 from cladence.engine.axis import Axis, value_at
 from cladence.engine.quasi_newton import minimise_each
 from cladence.engine.scalar import upward
@@ -72,7 +72,7 @@ class Rule(NamedTuple):
     spread: float = 0.0
 
 
-@kernel
+@inner
 def _set_shape(position: float, problem: Problem) -> None:
     layout, process, unit, weights = problem.layout, problem.process, problem.unit, problem.weights
     process[problem.slot] = value_at(problem.axis, position)
@@ -95,7 +95,7 @@ def _set_shape(position: float, problem: Problem) -> None:
     problem.state[LOG_WEIGHTS] = total
 
 
-@kernel
+@inner
 def _approach_optima(problem: Problem, pull: float) -> None:
     """Shares change evenly along a branch. Without a pull, what is reached is the time spent."""
     layout, reached, entering, leaving = problem.layout, problem.reached, problem.entering, problem.leaving
@@ -114,7 +114,7 @@ def _approach_optima(problem: Problem, pull: float) -> None:
             )
 
 
-@kernel
+@inner
 def _set_rates(x: Floats, problem: Problem) -> None:
     layout, evolved, since_root = problem.layout, problem.evolved, problem.spread
     rates = np.exp(x[FIRST_RATE:])
@@ -130,7 +130,7 @@ def _set_rates(x: Floats, problem: Problem) -> None:
     problem.state[TIP_VARIANCE] = total / len(layout.observed)
 
 
-@kernel
+@inner
 def _describe(x: Floats, problem: Problem) -> None:
     """Do again only what these parameters change."""
     last, state, variance, spread = problem.last, problem.state, problem.variance, problem.spread

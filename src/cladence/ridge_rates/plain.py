@@ -10,7 +10,7 @@ import numpy as np
 
 from cladence.base.arrays import Floats, Ints
 from cladence.base.errors import InputError
-from cladence.base.jit import kernel
+from cladence.base.jit import inner, kernel
 from cladence.engine.axis import even_grid
 from cladence.engine.scalar import merged, smooth
 from cladence.engine.search import minimise_on_grid
@@ -77,12 +77,12 @@ def best_joint_penalty(data: JointData, grid: Floats) -> float:
     return math.exp(minimise_on_grid(_joint_log_error, data, grid, TOLERANCE)[0])
 
 
-@kernel
+@inner
 def _log_error(log_penalty: float, data: Data) -> float:
     return math.log(_gaps(math.exp(log_penalty), data)) + TIE_BREAK * log_penalty
 
 
-@kernel
+@inner
 def _gaps(penalty: float, data: Data) -> float:
     """The engine's two passes for a search: one column and only the gaps, which takes half the time.
 
@@ -117,7 +117,7 @@ def _gaps(penalty: float, data: Data) -> float:
     return total
 
 
-@kernel
+@inner
 def _joint_log_error(log_penalty: float, data: JointData) -> float:
     parent, variance, nodes, columns, noisy, scored, n_predictors = data
     up, down = smooth(parent, variance, nodes, columns, noisy * math.exp(log_penalty))
@@ -135,7 +135,7 @@ def _joint_log_error(log_penalty: float, data: JointData) -> float:
     return math.log(total) + TIE_BREAK * log_penalty
 
 
-@kernel
+@inner
 def _sweep(contrasts: Floats, gap: Floats, predictor: int) -> None:
     """One Gram-Schmidt step on the contrasts' columns, repeated on the gaps, which are linear in them."""
     for column in range(predictor, contrasts.shape[1]):

@@ -13,7 +13,7 @@ from cladence.base.arrays import Floats, Ints
 from cladence.base.errors import InputError, require_choice
 from cladence.base.jit import kernel
 from cladence.engine import vector_downward
-from cladence.engine.state import Branches
+from cladence.engine.state import Branches, shapes_for
 from cladence.engine.state_downward import propagate
 from cladence.inference.result import Result
 from cladence.models.catalogue import MODELS, SYNONYMS, Model, find_model
@@ -159,9 +159,8 @@ def rate_arma_values(
     from_rate, from_shock = np.zeros((2, 1, max(len(phi), len(theta), 1)))
     from_rate[0, : len(phi)], from_shock[0, : len(theta)] = phi, theta
     variance = tau2 * np.power(tree.lengths, gamma, where=tree.lengths > 0, out=np.zeros(tree.n_nodes))
-    branches = Branches(
-        tree.levels, tree.lengths.copy(), variance, np.zeros(tree.n_nodes, np.int64), from_rate, from_shock
-    )
+    regime, shapes = np.zeros(tree.n_nodes, np.int64), shapes_for(from_rate.shape[1])
+    branches = Branches(tree.levels, tree.lengths.copy(), variance, regime, from_rate, from_shock, shapes)
     return propagate(branches, np.sqrt(variance) * rng.normal(size=tree.n_nodes))[1]
 
 

@@ -16,7 +16,7 @@ import pandas as pd
 
 from cladence.base.arrays import Floats, Ints
 from cladence.base.errors import InputError, listed
-from cladence.base.jit import kernel
+from cladence.base.jit import inner, kernel
 from cladence.data.matching import align, as_numbers
 from cladence.engine.scalar import downward, observe, upward
 from cladence.engine.search import minimise_on_grid
@@ -186,7 +186,7 @@ def known_noise(tree: Tree, noise: float | pd.Series) -> Floats:
 Arrays = tuple[Ints, Floats, Ints, Floats, Floats]
 
 
-@kernel
+@inner
 def _squares(point: float, arrays: Arrays, profiled: bool) -> tuple[float, float]:
     """The sum of squares and log determinant, at a log noise ratio if `profiled`, else at a log rate."""
     parent, lengths, tips, values, noise = arrays
@@ -202,7 +202,7 @@ def _squares(point: float, arrays: Arrays, profiled: bool) -> tuple[float, float
     return squares / values.shape[1], up.log_det
 
 
-@kernel
+@inner
 def _deviance(point: float, data: Any) -> float:
     arrays, profiled = data
     squares, log_det = _squares(point, arrays, profiled)

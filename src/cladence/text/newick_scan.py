@@ -1,7 +1,7 @@
 """The compiled Newick grammar: one loop over tokens, with no recursion."""
 
 from cladence.base.arrays import Ints
-from cladence.base.jit import kernel
+from cladence.base.jit import inner, kernel
 from cladence.text.spans import Bytes
 from cladence.text.tokens import (
     CLOSE,
@@ -75,14 +75,14 @@ def scan(buffer: Bytes, position: int, nodes: Ints, most_tips: int) -> tuple[int
             return kind, start, node, count
 
 
-@kernel
+@inner
 def _begin(nodes: Ints, node: int, parent: int) -> None:
     nodes[_PARENT, node] = parent
     for field in range(_LABEL_START, _LENGTH_END + 1):
         nodes[field, node] = 0
 
 
-@kernel
+@inner
 def _only_spaces(buffer: Bytes, start: int, end: int) -> bool:
     while start < end and buffer[start] == SPACE:
         start += 1

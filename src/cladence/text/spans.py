@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cladence.base.arrays import Floats, Ints
-from cladence.base.jit import kernel
+from cladence.base.jit import inner, kernel
 
 Bytes = NDArray[np.uint8]
 
@@ -63,7 +63,7 @@ def _read_numbers(buffer: Bytes, starts: Ints, ends: Ints, values: Floats, spell
             values[piece], spellings[piece] = _read_number(buffer, starts[piece], ends[piece])
 
 
-@kernel
+@inner
 def _read_number(buffer: Bytes, start: int, end: int) -> tuple[float, int]:
     sign = -1.0 if buffer[start] == _MINUS else 1.0
     first = position = start + (buffer[start] == _MINUS or buffer[start] == _PLUS)
@@ -95,7 +95,7 @@ def _read_number(buffer: Bytes, start: int, end: int) -> tuple[float, int]:
     return value, POINT if buffer[mark] == _POINT else COMMA
 
 
-@kernel
+@inner
 def _read_exponent(buffer: Bytes, start: int, end: int) -> float:
     if start + 1 == end or (buffer[start] != _SMALL_E and buffer[start] != _CAPITAL_E):
         return np.nan
@@ -109,7 +109,7 @@ def _read_exponent(buffer: Bytes, start: int, end: int) -> float:
     return -size if buffer[start + 1] == _MINUS else size
 
 
-@kernel
+@inner
 def _rounded(leading: int, rest: float, power: int) -> float:
     """The float nearest (leading + rest) * 10 ** power; infinity if twice a float's digits cannot tell.
 
@@ -128,7 +128,7 @@ def _rounded(leading: int, rest: float, power: int) -> float:
     return product + tail if product + (tail - margin) == product + (tail + margin) else np.inf
 
 
-@kernel
+@inner
 def _upper_half(value: float) -> float:
     spread = value * (2.0**27 + 1)
     return spread - (spread - value)
