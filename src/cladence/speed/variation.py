@@ -31,7 +31,7 @@ STUDENT_FREEDOMS = 1.5, 2.5, 4.0, 6.0, 10.0, 16.0, 30.0, 60.0, 150.0, 500.0
 # A contrast c has size c² / (c² + SATURATION), so that no single jump can pass for a fast clade.
 SATURATION = 2.0
 # For the inheritance of several traits' speed. Chosen by simulation, on misplaced species and uneven noise.
-MOST_DISCOUNT, HALF_DISCOUNT_AT = 1.6, 15.0
+MOST_DISCOUNT, HALF_DISCOUNT_AT = 3.0, 25.0
 LOG_CLUSTERING = np.arange(-9.0, 4.5, 1.0)
 
 
