@@ -107,3 +107,27 @@ def test_a_planted_import_is_found(planted, tmp_path):
     graph = import_graph(tmp_path / "cladence")
     assert upward_imports(graph) == [("cladence.tree.low", "cladence.io.high")]
     assert len(cycles(graph)) == 1
+
+
+def test_python_calls_no_kernel_that_only_kernels_can_call():
+    modules = [ast.parse(path.read_text("utf-8")) for path in Path(cladence.__file__).parent.rglob("*.py")]
+
+    def marks(node):
+        return {getattr(each, "id", "") for each in getattr(node, "decorator_list", [])}
+
+    def names(nodes):
+        return {each.id for node in nodes for each in ast.walk(node) if isinstance(each, ast.Name)}
+
+    closed = [
+        {node.name for node in module.body if marks(node) & {"inner", "unrolled"}} for module in modules
+    ]
+    public = {name for each in closed for name in each if not name.startswith("_")}
+    assert "absorb" in public
+    for module, own in zip(modules, closed, strict=True):
+        imported = {
+            each.name for node in module.body if isinstance(node, ast.ImportFrom) for each in node.names
+        }
+        python = [
+            node for node in module.body if not marks(node) & {"kernel", "inner", "unrolled", "inlined"}
+        ]
+        assert names(python) & (own | public & imported) == set()

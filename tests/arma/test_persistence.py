@@ -2,6 +2,7 @@
 
 import json
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -48,10 +49,15 @@ def test_the_branches_give_the_covariance_of_the_integrated_rate(awkward_tree, m
     assert_allclose(smooth(tree.parent, branches, values)[0].state[:, 0], states, atol=1e-5)
 
 
+@numba.njit
+def compiled_variance(length):
+    return added_variance(length, 1.0)[0]
+
+
 @pytest.mark.parametrize("length", [1e-9, 1e-4, 0.0201, 0.0203, 1.0, 39.0, 41.0])
 def test_a_short_branch_loses_no_digits(length):
     expected = integrate.quad(lambda age: np.expm1(-age) ** 2, 0, length, epsabs=0)[0]
-    assert added_variance(length, 1.0)[0] == pytest.approx(expected, rel=1e-10, abs=0)
+    assert compiled_variance(length) == pytest.approx(expected, rel=1e-10, abs=0)
 
 
 def test_the_simulator_has_that_covariance():

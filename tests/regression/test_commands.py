@@ -84,7 +84,7 @@ def test_signal_and_correlate(cli):
         (["pgls", "~ skull_length", "--predict"], "Many responses"),
         (["pgls", "orbit_area ~ 1", "--bootstrap", "3"], "replicates"),
         (["correlate", "--trait", "orbit_area"], "two or more"),
-        (["signal", "--trait", "group", "--log"], "group must hold finite numbers"),
+        (["shifts", "--trait", "group", "--log"], "group must hold finite numbers"),
     ],
 )
 def test_bad_input_exits_with_a_message(cli, arguments, message):

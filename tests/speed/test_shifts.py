@@ -40,7 +40,7 @@ def test_a_constant_rate_gives_an_empty_table():
     assert found.shifts.empty
     assert {"tip_a", "tip_b", "n_tips", "ratio", "lower", "upper", "pvalue"} <= set(found.shifts.columns)
     assert found.pvalue > 0.05
-    assert found.summary().startswith("There is no evidence")
+    assert found.answers()[0].verdict.startswith("There is no evidence")
     assert list(found.figures()) == ["shifts"]
 
 
@@ -84,7 +84,7 @@ def test_a_mistyped_value_is_no_shift_and_hides_none():
     found = cladence.rate_shifts(BALANCED, y)
     assert found.outliers == (y.index[200],)
     assert list(found.shifts.index) == [BALANCED.keys[OUTER]]
-    assert y.index[200] in found.summary().split("\n")[0]
+    assert y.index[200] in found.answers()[0].limits
 
 
 @given(st.integers(0, 1000), st.floats(0.001, 1000), st.floats(0.001, 1000), st.booleans())

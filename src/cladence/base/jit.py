@@ -47,7 +47,7 @@ class _InnerKernel(_Kernel):
 def _compile(function: Function, **options: Any) -> Function:
     options |= {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     kind = _InnerKernel if options.get("no_cpython_wrapper") else _Kernel
-    dispatcher = kind(function, locals={}, targetoptions=options)
+    dispatcher: Any = kind(function, locals={}, targetoptions=options)
     dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
 

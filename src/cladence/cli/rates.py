@@ -51,7 +51,7 @@ def rates(
         if group is not None or all_orders or constant or weighted or method != "exact":
             raise InputError(
                 "--together gives speed alone, without the options for direction. To compare groups, use "
-                "cladence shifts --together --states."
+                "cladence shifts."
             )
         from cladence.cli.together import run_together
         from cladence.speed import evolving_rates

@@ -217,8 +217,12 @@ class Manova(Result):
     def _limits(self, term: Any, row: pd.Series) -> str:
         if self.test != "robust":
             return ""
-        few = ", too few to show much" if self._is_weak(row) else ""
-        return f"The test of {term} is worth {row['comparisons']:.3g} equal comparisons{few}."
+        worth = (
+            "only {} equal comparisons, too few to show much"
+            if self._is_weak(row)
+            else "{} equal comparisons"
+        )
+        return f"The test of {term} is worth {worth.format(format_number(round(row['comparisons'], 1)))}."
 
     def answers(self) -> list[Answer]:
         return [
