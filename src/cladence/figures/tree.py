@@ -1,5 +1,6 @@
 """The tree, with its branches coloured by a rate, an ancestral value or a group."""
 
+import re
 from collections.abc import Mapping
 from typing import Literal, cast, get_args
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from cladence.base.arrays import Floats, Ints
@@ -14,7 +16,7 @@ from cladence.base.errors import require_choice
 from cladence.figures.branches import MOST_TIPS, NAME, THINNED_TIPS, add_branches, add_key, add_leaders
 from cladence.figures.colours import Colouring, Scale, colouring
 from cladence.figures.layout import Layout, evenly_spaced, in_node_order, lay_out, time_axis
-from cladence.figures.style import INK, MISSING, MUTED, add_caption, new_figure, shortened
+from cladence.figures.style import ACCENT, INK, MISSING, MUTED, add_caption, new_figure, shortened
 from cladence.tree import Tree
 from cladence.tree.foreign import as_tree
 
@@ -22,6 +24,8 @@ Shape = Literal["rectangular", "fan"]
 
 MOST_NAMES, LANDMARK_NAMES = 150, 40
 MOST_MARK_TEXTS = 40
+# As programs write support: 95, 0.95, or several measures as in 80.5/95.
+SUPPORT = re.compile(r"[\d.]+(/[\d.]+)*")
 # The fan leaves a gap for its time axis.
 FAN_START, FAN_SWEEP = np.radians(-8), np.radians(-344)
 
@@ -39,12 +43,13 @@ def plot_tree(
     """Draw a tree, each branch in the colour of the node at which it ends.
 
     Up to 150 tips are all named. Past 20,000 tips, the lineages of evenly spaced tips are drawn, and
-    the figure says so.
+    the figure says so. Without `values`, a tree whose tips are all named shows its support: the node
+    labels that are numbers.
 
     Args:
         tree: The tree.
         values: Numbers or groups, keyed by node. A branch without one is pale grey.
-        label: What the values are; by default the name of the Series.
+        label: What the values or the support are; by default the name of the Series.
         layout: "rectangular" or "fan".
         scale: For numbers: "diverging" about zero, "sequential" or "log". "auto" takes the first for values
             of both signs and the last for positive ones that span a factor of 30. Outliers take the
@@ -75,11 +80,13 @@ def plot_tree(
     draw = _draw_fan if layout == "fan" else _draw_rectangular
     middles = draw(ax, tree, plan, colours, named)
     _add_marks(ax, middles[np.searchsorted(plan.nodes, list(marked))], list(marked.values()))
+    supported = values is None and n_drawn <= MOST_NAMES and _add_support(ax, tree, plan, middles, layout)
     if values is not None:
         add_key(ax, colours, label or ("" if values.name is None else str(values.name)))
     add_caption(
         ax,
         plan.caption,
+        f"Numbers on branches: {label or 'the labels of their nodes'}." if supported else "",
         "Pale grey branches have no value." if (colours.codes < 0).any() else "",
         f"{len(named)} of the {tree.n_tips:,} tips are named." if len(named) < tree.n_tips else "",
         f"The first {MOST_MARK_TEXTS} of {len(marked):,} marks are labelled."
@@ -166,6 +173,28 @@ def _add_rings(ax: Axes, tree: Tree) -> None:
         ax.plot(*ring.T, color=MISSING, linewidth=0.5, zorder=0, scalex=False, scaley=False)
         ax.text(radius, 0, f"{time:g}", ha="center", va="center", fontsize=7, color=MUTED)
     ax.text(0.5, 0, f"Rings: {axis_name.lower()}", transform=ax.transAxes, ha="center", va="top", fontsize=9)
+
+
+def _add_support(ax: Axes, tree: Tree, plan: Layout, middles: Floats, layout: Shape) -> bool:
+    """Print numeric labels of internal branches, and say whether there were any."""
+    labels = np.where(tree.is_tip, "", tree.labels)[plan.nodes]
+    shown = [place for place in range(1, len(labels)) if SUPPORT.fullmatch(labels[place])]
+    # A short branch has no room above it, but the fork to the right of its node is free.
+    places = middles if layout == "fan" else np.c_[time_axis(tree, plan.depths)[0], plan.rows]
+    for place in shown:
+        ax.annotate(
+            shortened(labels[place], 12),
+            places[place],
+            xytext=(0 if layout == "fan" else 2, 0),
+            textcoords="offset points",
+            ha="center" if layout == "fan" else "left",
+            va="center_baseline",
+            fontsize=7.5 if len(plan.tips) <= 20 else 6,
+            color=ACCENT,
+            path_effects=[withStroke(linewidth=1.8, foreground="white")],
+            zorder=5,
+        )
+    return bool(shown)
 
 
 def _add_marks(ax: Axes, places: Floats, texts: list[str]) -> None:

@@ -6,14 +6,14 @@ import numpy as np
 
 from cladence.base.arrays import Floats
 from cladence.parallel import run_tasks
-from cladence.sequences.joining import Joining, build_tree
+from cladence.sequences.building import TreeMethod, build_tree
 from cladence.sequences.matrix import Distances
 from cladence.sequences.methods import measure_genes
 from cladence.tree import Tree
 
 
 def branch_support(
-    tree: Tree, distances: Distances, method: Joining, seeds: list[np.random.SeedSequence], **running: Any
+    tree: Tree, distances: Distances, method: TreeMethod, seeds: list[np.random.SeedSequence], **running: Any
 ) -> Floats:
     """The percentage of replicates that have each node's branch; NaN for the root and the tips.
 
@@ -34,14 +34,14 @@ def branch_support(
     return np.where(trivial, np.nan, support)
 
 
-def _replicate(distances: Distances, method: Joining, rng: np.random.Generator) -> Tree:
+def _replicate(distances: Distances, method: TreeMethod, rng: np.random.Generator) -> Tree:
     """Species are shuffled too, or ties would fall the same way every time and pass for support."""
     order = rng.permutation(len(distances.names))
     genes = [gene.resampled(rng, np.argsort(order)) for gene in distances.genes]
-    pairs = measure_genes(genes, len(order), distances.method).pairs
+    pairs, rates, _ = measure_genes(genes, len(order), distances.method)
     # The draw can miss all of the few sites that a pair shares.
     matrix = np.where(pairs.evidence > 0, pairs.distance, distances.values[np.ix_(order, order)])
-    return build_tree(method, matrix, [distances.names[species] for species in order])
+    return build_tree(method, matrix, [distances.names[species] for species in order], genes, rates).tree
 
 
 def _fingerprints(tree: Tree, keys: dict[str, int], rooted: bool) -> np.ndarray:

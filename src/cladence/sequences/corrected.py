@@ -8,21 +8,19 @@
 Where the counts vary no more than chance allows, this is Jukes and Cantor's distance, eased near saturation.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from cladence.base.arrays import Bools, Floats, Ints
 from cladence.base.jit import kernel
 from cladence.io.alignments.alignment import Bytes
 from cladence.sequences.genes import UNKNOWN, Gene
-from cladence.sequences.joining import build_tree
-from cladence.sequences.pairs import Pairs, from_counts
+from cladence.sequences.joining import neighbour_joining, upgma
+from cladence.sequences.pairs import Pairs, from_counts, p_distance
 from cladence.sequences.shared_path import shared_path
 from cladence.tree import Tree
 
 GUIDE_SITES = 5000
-# With more species, average linkage gives almost as good counts of changes, in quadratic time.
+# With more species, average linkage of p-distances gives almost as good counts of changes, far sooner.
 MOST_TO_JOIN = 500
 CLASSES_PER_DOUBLING = 3
 # With few species, a site's count says more about its fit to the first tree than about its speed, and
@@ -61,15 +59,13 @@ def rate_classes(gene: Gene) -> tuple[Ints, Floats]:
 
 
 def guide_tree(gene: Gene) -> Tree:
-    """The shared-path tree, whose tips are named by row. It need only be roughly right."""
-    if gene.n_sites > GUIDE_SITES:
-        sites = np.sort(np.random.default_rng(0).choice(gene.n_sites, GUIDE_SITES, replace=False))
-        gene = replace(gene, codes=gene.codes.take(sites, axis=1))
-    pairs = shared_path(gene)
+    """The first tree, whose tips are named by row. It need only be roughly right."""
+    gene, few = gene.sampled(GUIDE_SITES), len(gene.codes) <= MOST_TO_JOIN
+    pairs = shared_path(gene) if few else p_distance(gene)
     distance = np.where(pairs.evidence > 0, pairs.distance, pairs.distance.max())
     np.fill_diagonal(distance, 0)
     names = [str(row) for row in range(len(distance))]
-    return build_tree("nj" if len(names) <= MOST_TO_JOIN else "upgma", distance, names)
+    return (neighbour_joining if few else upgma)(distance, names)
 
 
 def shrunk_rates(changes: Floats, expected: Floats) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 
 from cladence import limits
 from cladence.base.arrays import Ints
-from cladence.base.errors import InputError, listed, note
+from cladence.base.errors import InputError, listed
 from cladence.io.alignments.alignment import Alignment, Bytes
 from cladence.io.alignments.alphabets import GAP, LETTERS, Kind, letter_numbers
 from cladence.io.alignments.read import read_alignments
@@ -48,6 +48,13 @@ class Gene:
     def n_sites(self) -> int:
         return self.codes.shape[1]
 
+    def sampled(self, most: int) -> Gene:
+        """At most this many of the sites, always the same ones."""
+        if self.n_sites <= most:
+            return self
+        sites = np.sort(np.random.default_rng(0).choice(self.n_sites, most, replace=False))
+        return replace(self, codes=self.codes.take(sites, axis=1))
+
     def resampled(self, rng: np.random.Generator, position: Ints) -> Gene:
         """Sites drawn with replacement, and species i moved to `position[i]`."""
         rows = np.argsort(position[self.species])
@@ -73,21 +80,22 @@ def as_alignments(source: Alignments, kind: Kind | None = None) -> list[Alignmen
     return alignments
 
 
-def as_genes(
-    alignments: Sequence[Alignment], gaps: Gaps, weights: Sequence[float] | None
-) -> tuple[tuple[str, ...], tuple[Gene, ...]]:
-    """All species in alphabetical order, so that the order of rows changes nothing, and the genes."""
+def species_of(alignments: Sequence[Alignment]) -> tuple[str, ...]:
+    """All species in alphabetical order, so that the order of rows changes nothing."""
     names = sorted({name for alignment in alignments for name in alignment.names})
-    if len(names) < 3:
-        raise InputError(f"Too few species: there are {len(names)} ({listed(names)}), and a tree needs 3.")
     limits.require_within(len(names), limits.MAX_DISTANCE_TAXA, "species in the alignments")
+    return tuple(names)
+
+
+def as_genes(
+    alignments: Sequence[Alignment], names: Sequence[str], gaps: Gaps, weights: Sequence[float] | None
+) -> tuple[Gene, ...]:
+    """The rows of these species."""
     position = {name: number for number, name in enumerate(names)}
-    genes = [
+    return tuple(
         _as_gene(alignment, position, gaps, weight)
         for alignment, weight in zip(alignments, _checked(weights, alignments), strict=True)
-    ]
-    _note_absences(names, genes)
-    return tuple(names), tuple(genes)
+    )
 
 
 def _checked(weights: Sequence[float] | None, alignments: Sequence[Alignment]) -> list[float]:
@@ -102,10 +110,10 @@ def _checked(weights: Sequence[float] | None, alignments: Sequence[Alignment]) -
 
 
 def _as_gene(alignment: Alignment, position: dict[str, int], gaps: Gaps, weight: float) -> Gene:
-    species = np.array([position[name] for name in alignment.names])
-    rows = np.argsort(species)
+    species = np.array([position.get(name, -1) for name in alignment.names])
+    rows = np.argsort(species)[np.count_nonzero(species < 0) :]
     codes, n_letters = encode(alignment, gaps, rows)
-    counts = np.array([np.bincount(row, minlength=256)[:n_letters] for row in codes])
+    counts = np.array([np.bincount(row, minlength=256)[:n_letters] for row in codes]).reshape(-1, n_letters)
     present = counts.any(axis=1)
     ceiling = _ceiling(alignment.kind, counts.sum(axis=0))
     codes = codes if present.all() else codes[present]
@@ -152,13 +160,3 @@ def _ceiling(kind: Kind, counts: Ints) -> float:
     gap_share = counts[-1] / max(counts.sum(), 1)
     letters_alone = 1 - 1 / sizes.get(kind, len(counts) - 1)
     return float(max(letters_alone, 1 - gap_share**2 - (1 - gap_share) ** 2 * (1 - letters_alone)))
-
-
-def _note_absences(names: Sequence[str], genes: Sequence[Gene]) -> None:
-    seen = np.bincount(np.concatenate([gene.species for gene in genes]), minlength=len(names))
-    if not seen.all():
-        empty = listed([names[species] for species in np.flatnonzero(seen == 0).tolist()])
-        raise InputError(f"These species have only gaps and unknown characters: {empty}. Remove them.")
-    partial = [names[species] for species in np.flatnonzero(seen < len(genes)).tolist()]
-    if partial:
-        note(f"{len(partial):,} species are absent from some of the alignments: {listed(partial)}.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 import numpy as np
@@ -16,29 +16,43 @@ from cladence.figures import Figure
 from cladence.inference.result import Result
 from cladence.inference.wording import paragraphs, sentences
 from cladence.sequences.bootstrap import branch_support
+from cladence.sequences.building import TreeMethod, build_tree
 from cladence.sequences.genes import Alignments, Gaps
-from cladence.sequences.joining import Joining, build_tree
-from cladence.sequences.matrix import Distances, distances
+from cladence.sequences.matrix import Distances, distances, require_count
 from cladence.sequences.methods import DistanceName
 from cladence.sequences.network import SplitNetwork
+from cladence.sequences.pruning import N_CLASSES
 from cladence.sequences.rooting import outgroup_names, root_at_midpoint, root_on_outgroup
+from cladence.sequences.substitution import Part
 from cladence.tree import Tree
 
 MAX_REPLICATES = 100_000
 WELL_SUPPORTED = 70
-MOST_TIPS_PRINTED = 200
+TITLES: dict[TreeMethod, str] = {
+    "likelihood": "Maximum-likelihood",
+    "nj": "Neighbour-joining",
+    "upgma": "UPGMA",
+}
+MODELS = {
+    "letters": "Letters had a general time-reversible model, with their observed frequencies.",
+    "position": "Each codon position had a general time-reversible model, with its observed frequencies.",
+    "characters": "All changes between morphological states were equally likely.",
+    "gaps": "Gaps were separate characters with two states.",
+}
 
 
 def infer_tree(
     alignments: Alignments,
     *,
     distance: DistanceName = "corrected",
-    method: Joining = "nj",
+    method: TreeMethod | None = None,
     gaps: Gaps | None = None,
     weights: Sequence[float] | None = None,
+    drop: str | Sequence[str] = (),
+    min_sites: int = 0,
     outgroup: str | Sequence[str] | None = None,
     bootstrap: int = 0,
-    seed: int | None = None,
+    seed: int | None = 0,
     workers: int | None = None,
 ) -> Tree:
     """A rooted tree from one alignment or several. Its lengths measure change, not time.
@@ -46,7 +60,11 @@ def infer_tree(
     Args:
         alignments: Alignments or their paths. They may hold different species and kinds of data.
         distance, gaps, weights: The `method`, `gaps` and `weights` of `distances`.
-        method: "nj" for neighbour joining, or "upgma", which assumes a molecular clock.
+        method: "likelihood" improves the neighbour-joining tree and its lengths under a fitted model of
+            substitution. "nj" stops at that tree, and "upgma" assumes a molecular clock. The default is
+            "likelihood", or "nj" if `distance` is not "corrected".
+        drop: Species to leave out.
+        min_sites: Leave out each species that has a letter at fewer sites than this.
         outgroup: One or more species to root on; by default the root is at the midpoint.
         bootstrap: How many times to resample sites. Support, in percent, becomes the node labels.
         seed: The same seed gives the same support, with any number of workers.
@@ -58,38 +76,55 @@ def infer_tree(
         >>> cladence.infer_tree(cladence.simulate_alignment(8, 2000, seed=1).alignment).n_tips
         8
     """
-    require_options(method, outgroup, bootstrap, seed, workers)
-    measured = distances(alignments, distance, gaps=gaps, weights=weights)
+    method = checked_method(method, distance, outgroup, bootstrap, seed, workers)
+    measured = distances(alignments, distance, gaps=gaps, weights=weights, drop=drop, min_sites=min_sites)
     return join(measured, method, outgroup, bootstrap, seed, workers).tree
 
 
-def require_options(
-    method: Joining, outgroup: object, bootstrap: int, seed: int | None, workers: int | None
-) -> None:
-    """Refuse bad options before any long work."""
-    require_choice("method", method, get_args(Joining))
+def checked_method(
+    method: TreeMethod | None,
+    distance: DistanceName,
+    outgroup: object,
+    bootstrap: int,
+    seed: int | None,
+    workers: int | None,
+) -> TreeMethod:
+    """The method to use. Bad options are refused here, before any long work."""
+    if method is None:
+        method = "likelihood" if distance == "corrected" else "nj"
+    require_choice("method", method, get_args(TreeMethod))
+    if method == "likelihood" and distance != "corrected":
+        raise InputError("Likelihood reads the sites themselves, so a distance goes only with nj or upgma.")
     if method == "upgma" and outgroup is not None:
         raise InputError("UPGMA places its own root, so it takes no outgroup.")
     for name, value, least in ("bootstrap", bootstrap, 0), ("seed", seed, 0), ("workers", workers, 1):
-        if value is not None and (not isinstance(value, int | np.integer) or value < least or value is True):
-            raise InputError(f"{name} must be a whole number from {least}, not {value!r}.")
+        if value is not None:
+            require_count(name, value, least)
     limits.require_within(bootstrap, MAX_REPLICATES, "bootstrap replicates")
+    return method
 
 
 def join(
     measured: Distances,
-    method: Joining = "nj",
+    method: TreeMethod = "likelihood",
     outgroup: str | Sequence[str] | None = None,
     bootstrap: int = 0,
-    seed: int | None = None,
+    seed: int | None = 0,
     workers: int | None = None,
     progress: str | None = None,
 ) -> InferredTree:
     """The tree of some distances, with all that is known about it."""
     species = () if outgroup is None else tuple(outgroup_names(outgroup, measured.names))
     _check_variation(measured)
-    tree = build_tree(method, measured.values, measured.names)
-    if method == "nj":
+    fit = build_tree(method, measured.values, measured.names, measured.genes, measured.gene_rates)
+    if fit.parts:
+        measured = replace(measured, gene_rates=fit.gene_rates())
+    if any(used.n_sites < gene.n_sites for used, gene in zip(fit.genes, measured.genes, strict=True)):
+        caution = f"To fit in memory, the likelihood used a random sample of {fit.n_sites:,} of the sites."
+        note(caution)
+        measured = replace(measured, cautions=(*measured.cautions, caution))
+    tree = fit.tree
+    if method != "upgma":
         tree = root_on_outgroup(tree, species) if species else root_at_midpoint(tree)
     support = np.full(tree.n_nodes, np.nan)
     if bootstrap:
@@ -102,6 +137,8 @@ def join(
         tree=tree,
         distances=measured,
         method=method,
+        n_sites=fit.n_sites,
+        models=tuple(fit.parts),
         outgroup=species,
         support=support,
         replicates=bootstrap,
@@ -127,6 +164,8 @@ class InferredTree(Result):
     """A tree with the distances behind it.
 
     Attributes:
+        n_sites: The number of sites behind the branch lengths, which dating needs.
+        models: The fitted models of substitution; none for a distance method.
         support: The bootstrap percentage of each node's branch, or NaN.
     """
 
@@ -134,7 +173,9 @@ class InferredTree(Result):
 
     tree: Tree
     distances: Distances
-    method: Joining
+    method: TreeMethod
+    n_sites: int
+    models: tuple[Part, ...]
     outgroup: tuple[str, ...]
     support: Floats
     replicates: int
@@ -148,22 +189,19 @@ class InferredTree(Result):
         return f"on {listed(self.outgroup)}" if self.outgroup else "at its midpoint"
 
     def summary(self) -> str:
-        joining = "UPGMA" if self.method == "upgma" else "Neighbour-joining"
+        source = self.distances.describe_data() if self.method == "likelihood" else self.distances.describe()
         first = sentences(
-            f"{joining} tree of {self.tree.n_tips:,} species, from {self.distances.describe()}, "
-            f"rooted {self.rooting}.",
+            f"{TITLES[self.method]} tree of {self.tree.n_tips:,} species, from {source}, rooted {self.rooting}.",
             f"Branch lengths are in {self.distances.unit}, not time.",
             *self.distances.cautions,
         )
-        small = self.tree.n_tips <= MOST_TIPS_PRINTED
-        newick = self.tree.to_newick() if small else "The tree is too long to print: use --out or --json."
-        return paragraphs(first, self._support_sentence(), *self.distances.details(), newick)
+        return paragraphs(first, self._support_sentence(), *self.distances.details())
 
     def _support_sentence(self) -> str:
         if not self.replicates:
             return "Support for branches was not measured (option bootstrap)."
         # Without a clock, the two branches at the root are one.
-        support = pd.Series(self.support[2:] if self.method == "nj" else self.support).dropna()
+        support = pd.Series(self.support[2:] if self.method != "upgma" else self.support).dropna()
         return (
             f"{(support >= WELL_SUPPORTED).sum():,} of {len(support):,} internal branches have at least "
             f"{WELL_SUPPORTED}% support in {self.replicates:,} bootstrap replicates (seed {self.seed})."
@@ -179,24 +217,46 @@ class InferredTree(Result):
         return {
             "newick": self.tree.to_newick(),
             "method": self.method,
+            "n_sites": self.n_sites,
+            "models": self.model_table(),
             "root": "clock" if self.method == "upgma" else "outgroup" if self.outgroup else "midpoint",
             "outgroup": self.outgroup,
             "bootstrap": self.replicates,
             "seed": self.seed,
         } | self.distances.facts()
 
+    def model_table(self) -> pd.DataFrame:
+        """Each part of each alignment that varies: its share of all changes, and how even its sites' rates are."""
+        genes, everything = self.distances.genes, sum(part.changes for part in self.models)
+        rows = [
+            (genes[part.gene].name, part.name, part.changes / everything, part.shape) for part in self.models
+        ]
+        table = pd.DataFrame(rows, columns=["alignment", "part", "share_of_changes", "gamma_shape"])
+        return table.set_index("alignment")
+
     def methods(self) -> str:
-        joining = (
-            "UPGMA" if self.method == "upgma" else "neighbour joining, with negative lengths set to zero,"
+        joining = {"upgma": "UPGMA", "nj": "neighbour joining, with negative lengths set to zero,"}
+        if self.method in joining:
+            built = f"The tree was built by {joining[self.method]} and rooted {self.rooting}."
+        else:
+            built = sentences(
+                "Their neighbour-joining tree was improved by nearest-neighbour interchanges, and its lengths "
+                f"were fitted, by maximum likelihood on {self.n_sites:,} sites.",
+                *dict.fromkeys(MODELS[part.name.split()[0]] for part in self.models),
+                f"Rates varied among sites as a gamma distribution in {N_CLASSES} classes.",
+                "Each model was fitted to its own alignment." if len(self.distances.genes) > 1 else "",
+                f"The tree was rooted {self.rooting}.",
+            )
+        support = (
+            f"Support comes from repeating this on {self.replicates:,} resamplings of sites within each "
+            f"alignment (seed {self.seed})."
         )
-        text = f"{self.distances.methods()} The tree was built by {joining} and rooted {self.rooting}."
-        if self.replicates:
-            text += f" Support comes from {self.replicates:,} resamplings of sites within each alignment."
-        return text
+        return sentences(self.distances.methods(), built, support if self.replicates else "")
 
     def tables(self) -> dict[str, pd.DataFrame]:
+        models = {"models": self.model_table()} if self.models else {}
         splits = {} if self.split_network is None else {"splits": self.split_network.splits}
-        return {"branches": self.to_frame(), **self.distances.tables(), **splits}
+        return {"branches": self.to_frame(), **self.distances.tables(), **models, **splits}
 
     def branch_table(self) -> tuple[Tree, pd.DataFrame]:
         return self.tree, self.to_frame().drop(columns="parent")
@@ -210,12 +270,14 @@ class InferredTree(Result):
         }
 
     def plot(self) -> Figure:
-        from cladence.figures.tree import plot_tree
+        from cladence.figures.tree import MOST_NAMES, plot_tree
 
         support = pd.Series(self.support, index=self.tree.node_index).dropna()
-        if support.empty:
-            return plot_tree(self.tree)
-        return plot_tree(self.tree, support, label="Bootstrap support (%)", scale="sequential")
+        # Where numbers would not fit, colours stand for them.
+        colours = support if self.tree.n_tips > MOST_NAMES and len(support) else None
+        figure = plot_tree(self.tree, colours, label="Bootstrap support (%)", scale="sequential")
+        figure.axes[0].set_xlabel(f"Distance from the root ({self.distances.unit})")
+        return figure
 
     def figures(self) -> dict[str, Figure]:
         order = self.tree.tip_names

@@ -16,8 +16,9 @@ from cladence.figures import Figure
 from cladence.inference.result import Result
 from cladence.inference.wording import format_number, format_table, paragraphs, sentences
 from cladence.io.alignments.alphabets import NAMES
+from cladence.sequences.coverage import REMEDY, blocking, coverage_table, review
 from cladence.sequences.exchange import format_distances, format_graphml
-from cladence.sequences.genes import Alignments, Gaps, Gene, as_alignments, as_genes
+from cladence.sequences.genes import Alignments, Gaps, Gene, as_alignments, as_genes, species_of
 from cladence.sequences.joining import upgma
 from cladence.sequences.methods import GAP_RULES, METHODS, DistanceName, measure_genes
 from cladence.sequences.network import SplitNetwork, neighbor_net, proximity_edges
@@ -31,6 +32,8 @@ def distances(
     *,
     gaps: Gaps | None = None,
     weights: Sequence[float] | None = None,
+    drop: str | Sequence[str] = (),
+    min_sites: int = 0,
 ) -> Distances:
     """The distance between every two species, from one alignment or several.
 
@@ -44,8 +47,10 @@ def distances(
             "letter" counts every gap, and "missing" none. The default is "once" for "corrected",
             "missing" for the baselines, and otherwise "letter".
         weights: How much one site of each alignment counts; by default all count alike.
+        drop: Species to leave out.
+        min_sites: Leave out each species that has a letter at fewer sites than this.
 
-    Returns: The `matrix`, with its networks and figures.
+    Returns: The `matrix`, with its networks and figures, and each species' `coverage`.
     Unsuitable: For saturated sequences, whose distances are only lower limits.
     Example:
         >>> cladence.distances(cladence.simulate_alignment(8, 2000, seed=1).alignment).matrix.shape
@@ -56,16 +61,25 @@ def distances(
     require_choice("gaps", gaps, get_args(Gaps))
     if weights is not None and METHODS[method].measure is None:
         raise InputError("The printed product has no place for weights.")
-    names, genes = as_genes(as_alignments(alignments), gaps, weights)
+    require_count("min_sites", min_sites, 0)
+    alignments = as_alignments(alignments)
+    names = species_of(alignments)
+    genes = as_genes(alignments, names, gaps, weights)
+    coverage = coverage_table(names, genes, drop, min_sites)
+    cautions = review(coverage, len(genes))
+    if not coverage["used"].all():
+        names = tuple(coverage.index[coverage["used"]])
+        genes = as_genes(alignments, names, gaps, weights)
     combined = measure_genes(genes, len(names), method)
     apart, n_apart = _pair_names(combined.pairs.evidence == 0, names)
     if n_apart:
         raise InputError(
             f"There is no distance between species with no site in common, as in {apart}. "
-            "Remove one species of each pair, or add a gene that both have."
+            f"It is enough to leave out {blocking(combined.pairs.evidence == 0, coverage)}, {REMEDY}. "
+            "Or add a gene that both of a pair have."
         )
     saturated, n_saturated = _pair_names(combined.pairs.saturated, names)
-    cautions = [METHODS[method].fault] if METHODS[method].fault else []
+    cautions += [METHODS[method].fault] if METHODS[method].fault else []
     if n_saturated:
         cautions.append(
             f"Saturated, differing as much as unrelated sequences do: {saturated}. "
@@ -84,10 +98,16 @@ def distances(
         method=method,
         gaps=gaps,
         genes=genes,
+        coverage=coverage,
         gene_rates=combined.rates,
         n_saturated=n_saturated,
         cautions=tuple(cautions),
     )
+
+
+def require_count(name: str, value: object, least: int) -> None:
+    if not isinstance(value, int | np.integer) or value < least or value is True:
+        raise InputError(f"{name} must be a whole number from {least}, not {value!r}.")
 
 
 def _pair_names(marked: Bools, names: Sequence[str], most: int = 5) -> tuple[str, int]:
@@ -107,6 +127,8 @@ class Distances(Result):
     Attributes:
         names: The species, in alphabetical order.
         values: The matrix as an array; `matrix` has it with names.
+        coverage: For each species, its `sites` with a letter, their `share` of all sites, the number of
+            `alignments` that hold it, and whether it was `used`.
         gene_rates: Each gene's rate, relative to that of the average site.
         n_saturated: The number of pairs that are saturated in every gene that they share.
     """
@@ -118,6 +140,7 @@ class Distances(Result):
     method: DistanceName
     gaps: Gaps
     genes: tuple[Gene, ...]
+    coverage: pd.DataFrame
     gene_rates: Floats
     n_saturated: int
     cautions: tuple[str, ...]
@@ -170,12 +193,18 @@ class Distances(Result):
         """The matrix as a NEXUS DISTANCES block, for SplitsTree."""
         return format_distances(self.names, self.values)
 
+    @property
+    def left_out(self) -> list[str]:
+        return self.coverage.index[~self.coverage["used"]].tolist()
+
+    def describe_data(self) -> str:
+        kinds = " and ".join(dict.fromkeys(NAMES[gene.kind] for gene in self.genes))
+        several = f" in {len(self.genes):,} alignments" if len(self.genes) > 1 else ""
+        return f"{sum(gene.n_sites for gene in self.genes):,} {kinds} sites{several}"
+
     def describe(self) -> str:
         """The data and the method, as a phrase."""
-        kinds = " and ".join(dict.fromkeys(NAMES[gene.kind] for gene in self.genes))
-        sites = sum(gene.n_sites for gene in self.genes)
-        several = f" in {len(self.genes):,} alignments" if len(self.genes) > 1 else ""
-        return f"{METHODS[self.method].name} over {sites:,} {kinds} sites{several}"
+        return f"{METHODS[self.method].name} over {self.describe_data()}"
 
     def details(self) -> list[str]:
         """The paragraphs of a summary after its first."""
@@ -199,6 +228,7 @@ class Distances(Result):
             "gaps": self.gaps,
             "unit": self.unit,
             "n_species": len(self.names),
+            "left_out": self.left_out,
             "alignments": self.gene_table(),
             "saturated_pairs": self.n_saturated,
             "cautions": self.cautions,
@@ -209,10 +239,11 @@ class Distances(Result):
         adjusted = "Each pair's distance was adjusted for the rates of the alignments it shares."
         genes = adjusted if len(self.genes) > 1 and method.measure else ""
         opening = f"We computed {self.describe()}."
-        return sentences(opening, method.procedure, genes, GAP_RULES[self.gaps], method.fault)
+        left_out = f"We left out {len(self.left_out):,} species." if self.left_out else ""
+        return sentences(left_out, opening, method.procedure, genes, GAP_RULES[self.gaps], method.fault)
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return {"distances": self.matrix, "alignments": self.gene_table()}
+        return {"distances": self.matrix, "alignments": self.gene_table(), "coverage": self.coverage}
 
     def plot(self, order: Sequence[str] | None = None) -> Figure:
         """A heat map, with species in the given order or else with similar ones together."""

@@ -26,7 +26,7 @@ def shared_path(gene: Gene) -> Pairs:
     unshared = np.zeros((n_species, n_species))
     step = max(256, CELLS_PER_BLOCK // (n_species * gene.n_letters))
     for start in range(0, gene.n_sites, step):
-        _add_patterns(unshared, *_patterns(gene.codes[:, start : start + step]), gene.n_letters)
+        _add_patterns(unshared, *site_patterns(gene.codes[:, start : start + step]), gene.n_letters)
     total = unshared + unshared.T
     np.fill_diagonal(total, 0)
     # Any real difference weighs at least 2/n; what is less is rounding error.
@@ -35,7 +35,7 @@ def shared_path(gene: Gene) -> Pairs:
     return Pairs(total / np.maximum(counted.evidence, 1), counted.evidence, counted.saturated)
 
 
-def _patterns(codes: Bytes) -> tuple[Bytes, Ints]:
+def site_patterns(codes: Bytes) -> tuple[Bytes, Ints]:
     """The distinct sites, one to a row, and how often each occurs."""
     sites = np.ascontiguousarray(codes.T)
     _, first, repeats = np.unique(sites.view(f"V{len(codes)}"), return_index=True, return_counts=True)
