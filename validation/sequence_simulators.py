@@ -72,3 +72,34 @@ def splits(tree):
     everyone, first = frozenset(tree.tip_names), min(tree.tip_names)
     inner = np.flatnonzero((tree.clade_sizes > 1) & (tree.clade_sizes < tree.n_tips - 1))
     return {everyone - side if first in side else side for side in map(frozenset, map(tree.clade, inner))}
+
+
+def path_lengths(tree):
+    """Between species in alphabetical order."""
+    nodes, tips = np.arange(tree.n_nodes), tree.tips[np.argsort(tree.tip_names), None]
+    on_path = ((nodes <= tips) & (tips < tree.clade_ends)).astype(float)
+    shared = (on_path * tree.lengths) @ on_path.T
+    return shared.diagonal()[:, None] + shared.diagonal() - 2 * shared
+
+
+def substitute(tree, rates, exchange, frequencies, rng):
+    """Each tip's states, and the number of changes on each branch, from events drawn one at a time.
+
+    `rates` is by site, or by node and site. `frequencies` is by state, or by node and state.
+    """
+    rates = np.broadcast_to(rates, (tree.n_nodes, np.shape(rates)[-1]))
+    frequencies = np.broadcast_to(frequencies, (tree.n_nodes, len(exchange)))
+    states, changes = np.empty(rates.shape, dtype=np.int64), np.zeros(tree.n_nodes)
+    states[0] = rng.choice(len(exchange), rates.shape[1], p=frequencies[0])
+    for node in range(1, tree.n_nodes):
+        flow = exchange * (1 - np.eye(len(exchange))) * frequencies[node]
+        ladder = flow.cumsum(axis=1) / (frequencies[node] @ flow.sum(axis=1))
+        row, left = states[node], tree.lengths[node] * rates[node]
+        row[:], sites = states[tree.parent[node]], np.arange(len(left))
+        while len(sites):
+            left[sites] -= rng.exponential(1 / ladder[row[sites], -1])
+            sites = sites[left[sites] > 0]
+            steps = ladder[row[sites]]
+            row[sites] = (steps < rng.random((len(sites), 1)) * steps[:, -1:]).sum(axis=1)
+            changes[node] += len(sites)
+    return states[tree.tips], changes

@@ -1,15 +1,20 @@
 """Slow, obvious versions of the sequence methods, and helpers to compare trees."""
 
+import json
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import expm
+from scipy.stats import gamma
 
 from cladence.io.alignments.alignment import Alignment
+from cladence.sequences.pruning import SHARES
 from tests.support import brownian_covariance
 
 INPUTS = Path(__file__).parent / "inputs"
+APE = json.loads((INPUTS / "ape.json").read_text())
 
 
 def aligned(kind=None, **sequences):
@@ -123,3 +128,28 @@ def path_lengths(tree):
     shared = brownian_covariance(tree)
     paths = np.diag(shared)[:, None] + np.diag(shared) - 2 * shared
     return pd.DataFrame(paths, tree.tip_names, tree.tip_names).sort_index().sort_index(axis=1)
+
+
+def site_likelihoods(tree, names, part, rate):
+    """Felsenstein's pruning with matrix exponentials, for a part whose columns are the species `names`."""
+    flow = part.exchange * part.frequencies
+    generator = (flow - np.diag(flow.sum(axis=1))) / (part.frequencies @ flow.sum(axis=1))
+    below = np.ones((tree.n_nodes, len(part.patterns), part.n_states))
+    for node in range(tree.n_nodes - 1, 0, -1):
+        if tree.labels[node] in names:
+            letters = part.patterns[:, [names.index(tree.labels[node])]]
+            below[node] = (letters == np.arange(part.n_states)) | (letters >= part.n_states)
+        below[tree.parent[node]] *= below[node] @ expm(generator * rate * tree.lengths[node]).T
+    return below[0] @ part.frequencies
+
+
+def log_likelihood(tree, measured, parts):
+    """With each class's rate the mean of its slice of the gamma distribution."""
+    value = 0
+    for part in parts:
+        names = [measured.names[species] for species in measured.genes[part.gene].species]
+        edges = gamma.ppf(np.r_[0, np.cumsum(SHARES)[:-1], 1], part.shape)
+        rates = part.rate * np.diff(gamma.cdf(edges, part.shape + 1)) / SHARES
+        by_class = np.array([site_likelihoods(tree, names, part, rate) for rate in rates])
+        value += part.counts @ np.log(SHARES @ by_class)
+    return value

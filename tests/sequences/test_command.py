@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 from xml.etree import ElementTree
 
@@ -7,7 +8,16 @@ import pandas as pd
 import pytest
 from scipy.sparse.csgraph import minimum_spanning_tree
 
-from cladence import distances, infer_tree, read_tree, simulate_alignment, simulate_tree, site_chain
+from cladence import (
+    Tree,
+    distances,
+    infer_tree,
+    plot_tree,
+    read_tree,
+    simulate_alignment,
+    simulate_tree,
+    site_chain,
+)
 from cladence.io.alignments.alignment import Alignment
 from cladence.sequences.network import neighbor_net, proximity_edges
 from tests.sequences.plain import INPUTS, aligned
@@ -41,6 +51,25 @@ def test_the_command_saves_what_the_library_returns(cli, tmp_path):
 def test_the_summary_says_what_lengths_mean(cli):
     done = cli("tree", BASE)
     assert "changes per site, not time" in done.out and done.out.strip().endswith(";")
+    assert Tree.from_newick(done.out.splitlines()[-1]).lengths == pytest.approx(
+        infer_tree(BASE).lengths, rel=1e-3
+    )
+    assert not re.search(r"\d{7}", done.out)
+
+
+def test_the_reports_command_repeats_a_bootstrap_that_had_no_seed(cli, tmp_path):
+    first, second = (
+        cli("tree", BASE, "--bootstrap", 20, "--out", tmp_path / run, "--no-figures") for run in "ab"
+    )
+    assert (tmp_path / "a/tree.nwk").read_text() == (tmp_path / "b/tree.nwk").read_text()
+    assert "(seed 0)" in first.out and first.out == second.out and ":0." not in first.out
+
+
+@pytest.mark.parametrize("layout", ["rectangular", "fan"])
+def test_support_is_printed_on_the_tree(layout):
+    tree = Tree.from_newick("(((a:1,b:1)87:1,(c:1,d:1)80.5/95:1)Clade:1,7:3)1;")
+    texts = [text.get_text() for text in plot_tree(tree, layout=layout).axes[0].texts]
+    assert {"87", "80.5/95"} <= set(texts) and "Clade" not in texts and texts.count("7") == 1
 
 
 def test_a_bad_file_exits_with_a_message(cli):

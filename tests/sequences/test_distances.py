@@ -64,7 +64,7 @@ def test_the_default_matches_its_plain_twin(kind, k, unknown, small_blocks):
 def test_the_quicker_first_tree_of_large_data_changes_little(monkeypatch):
     alignment = uneven("dna", 40)
     usual = distances(alignment).values
-    monkeypatch.setattr(corrected, "MOST_TO_JOIN", 10)
+    monkeypatch.setattr(corrected, "GUIDE_SPECIES", 30)
     monkeypatch.setattr(corrected, "GUIDE_SITES", 120)
     quick = distances(alignment).values
     assert not np.array_equal(quick, usual)

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,10 +7,8 @@ from cladence import DataNote, InputError, Tree, distances, infer_tree, simulate
 from cladence.sequences.joining import neighbour_joining
 from cladence.sequences.rooting import root_at_midpoint, root_on_outgroup
 from tests.sequences import plain
-from tests.sequences.plain import INPUTS, aligned, clade_lengths, path_lengths, split_lengths
+from tests.sequences.plain import APE, INPUTS, aligned, clade_lengths, path_lengths, split_lengths
 from tests.support import ladder, random_tree
-
-APE = json.loads((INPUTS / "ape.json").read_text())
 
 
 def supports(tree):
@@ -37,6 +33,11 @@ def test_neighbour_joining_matches_its_plain_twin(n_tips, seed):
     matrix += noise + noise.T
     tree = neighbour_joining(matrix.to_numpy(), matrix.index)
     assert split_lengths(tree) == pytest.approx(plain.neighbour_joining(matrix), abs=1e-10)
+
+
+def test_naming_a_distance_means_joining_it():
+    ours = infer_tree(INPUTS / "ape.fasta", distance="jukes-cantor")
+    assert split_lengths(ours) == pytest.approx(split_lengths(Tree.from_newick(APE["nj"])), abs=1e-12)
 
 
 @given(st.integers(3, 20), st.integers(0, 1000))
@@ -74,7 +75,7 @@ def test_a_long_alignment_gives_the_true_tree(kind):
     assert clade_lengths(infer_tree(alignment)).keys() == clade_lengths(truth).keys()
 
 
-@pytest.mark.parametrize("method", ["nj", "upgma"])
+@pytest.mark.parametrize("method", ["likelihood", "nj", "upgma"])
 def test_support_is_full_for_clear_branches_and_low_for_absent_ones(method):
     truth = Tree.from_newick("((a:1,b:1):1,(c:1,d:1):1,(e:1,f:1):1,g:2,h:2);")
     alignment, _ = simulate_alignment(truth, 2000, substitution=0.05, seed=2)
@@ -111,6 +112,7 @@ def test_identical_species_are_noted_and_three_species_suffice():
         ({"outgroup": "Homo"}, "outgroup names Homo"),
         ({"outgroup": ["Dama dama", "Bos_taurus"]}, "No branch of the tree separates"),
         ({"outgroup": "Bos_taurus", "method": "upgma"}, "takes no outgroup"),
+        ({"method": "likelihood", "distance": "p"}, "only with nj or upgma"),
         ({"bootstrap": -1}, "whole number"),
         ({"bootstrap": 10**9}, "the limit"),
     ],

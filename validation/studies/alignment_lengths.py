@@ -14,7 +14,12 @@ N_SPECIES = 40
 MARKS = [
     # Within 5% where the manual says that lengths hold. It says that deep divergences are underestimated.
     between("alignment_lengths", "corrected", 0.95, 1.05, where="not gamma and height == 0.05"),
-    between("alignment_patchy", "corrected, a file for each gene", 0.95, 1.05),
+    between(
+        "alignment_patchy",
+        ["corrected, a file for each gene", "default tree, a file for each gene"],
+        0.95,
+        1.05,
+    ),
     # A branch is true at least as often as the least support of its band.
     *(
         at_least(
@@ -30,13 +35,6 @@ MARKS = [
 ]
 
 
-def true_distances(tree):
-    """Path lengths between species in alphabetical order."""
-    nodes, tips = np.arange(tree.n_nodes), tree.tips[np.argsort(tree.tip_names), None]
-    on_path = (nodes <= tips) & (tips < tree.clade_ends)
-    return (on_path[:, None] ^ on_path) @ tree.lengths
-
-
 def length_bias():
     """Estimated over true distance, summed over pairs."""
     rows = []
@@ -46,7 +44,7 @@ def length_bias():
             for _ in range(30):
                 tree = simulate.species_tree(N_SPECIES, height, True, rng)
                 cells = simulate.dna(tree, simulate.site_rates(1000, gamma, rng), "HKY", rng)
-                alignment, truth = simulate.as_alignment(tree, cells), true_distances(tree).sum()
+                alignment, truth = simulate.as_alignment(tree, cells), simulate.path_lengths(tree).sum()
                 ratios = {
                     name: distances(alignment, name).values.sum() / truth
                     for name in ("corrected", "jukes-cantor")
@@ -75,8 +73,12 @@ def patchy_bias():
                 "corrected, one file": distances(joined),
                 "jukes-cantor, one file": distances(joined, "jukes-cantor"),
             }
-            marked, truth = patchy[np.argsort(tree.tip_names)], true_distances(tree)
-            ratios = {name: _contrast(result.values, truth, marked) for name, result in estimates.items()}
+            paths = {name: result.values for name, result in estimates.items()} | {
+                "default tree, a file for each gene": simulate.path_lengths(infer_tree(apart)),
+                "default tree, one file": simulate.path_lengths(infer_tree(joined)),
+            }
+            marked, truth = patchy[np.argsort(tree.tip_names)], simulate.path_lengths(tree)
+            ratios = {name: _contrast(values, truth, marked) for name, values in paths.items()}
             rows.append({"gene lacking": ("slow", "fast")[lacking], **ratios})
     return pd.DataFrame(rows).groupby("gene lacking").mean()
 

@@ -30,13 +30,14 @@ LIKE_APE = "distance == 'jukes-cantor'"
 MARKS = [
     at_most("alignment_real", "splits - `shared with ape`", 0, where=LIKE_APE),
     between("alignment_real", "length over ape", 0.999, 1.001, where=LIKE_APE),
-    # The manual's figures: 11 of 12 splits, and 35 of 44.
+    between("alignment_real", "length over likelihood", 0.8, 1.25, where="distance == 'default'"),
+    # What neighbour joining reaches: 11 of 12 splits, and 35 of 44.
     *(
         at_least(
             "alignment_real",
             "shared with likelihood",
             count,
-            where=f"data == '{name}' and distance == 'corrected'",
+            where=f"data == '{name}' and distance in ['default', 'corrected']",
         )
         for name, count in (("woodmouse", 11), ("Laurasiatherian", 35))
     ),
@@ -45,12 +46,10 @@ MARKS = [
 
 def compare(folder, name):
     theirs, likeliest = (read_tree(folder / f"{name}.{kind}") for kind in ("nj", "ml"))
-    for distance in "corrected", "jukes-cantor", "shared-path", "printed-product":
-        replicates = 200 * (distance == "corrected")
-        ours = infer_tree(
-            folder / f"{name}.fasta", distance=distance, bootstrap=replicates, seed=1, workers=1
-        )
-        differing, everyone = splits(ours) - splits(theirs), frozenset(ours.tip_names)
+    for distance in "default", "corrected", "jukes-cantor", "shared-path", "printed-product":
+        options = {"bootstrap": 200} if distance == "default" else {"distance": distance, "method": "nj"}
+        ours = infer_tree(folder / f"{name}.fasta", workers=1, **options)
+        differing, everyone = splits(ours) - splits(likeliest), frozenset(ours.tip_names)
         supports = {
             min(clade, everyone - clade, key=len): int(label)
             for node, label in enumerate(ours.labels)
@@ -64,7 +63,7 @@ def compare(folder, name):
             "shared with likelihood": len(splits(ours) & splits(likeliest)),
             "length over ape": ours.lengths.sum() / theirs.lengths.sum(),
             "length over likelihood": ours.lengths.sum() / likeliest.lengths.sum(),
-            "not in ape (support)": "; ".join(
+            "not in likelihood (support)": "; ".join(
                 f"{' '.join(sorted(side))} ({value})" for side, value in supports.items()
             ),
         }

@@ -16,7 +16,7 @@ from cladence.base.errors import require_choice
 from cladence.figures.branches import MOST_TIPS, NAME, THINNED_TIPS, add_branches, add_key, add_leaders
 from cladence.figures.colours import Colouring, Scale, colouring
 from cladence.figures.layout import Layout, evenly_spaced, in_node_order, lay_out, time_axis
-from cladence.figures.style import ACCENT, INK, MISSING, MUTED, add_caption, new_figure, shortened
+from cladence.figures.style import INK, MISSING, MUTED, PALETTE, add_caption, new_figure, shortened
 from cladence.tree import Tree
 from cladence.tree.foreign import as_tree
 
@@ -190,7 +190,7 @@ def _add_support(ax: Axes, tree: Tree, plan: Layout, middles: Floats, layout: Sh
             ha="center" if layout == "fan" else "left",
             va="center_baseline",
             fontsize=7.5 if len(plan.tips) <= 20 else 6,
-            color=ACCENT,
+            color=PALETTE[0],
             path_effects=[withStroke(linewidth=1.8, foreground="white")],
             zorder=5,
         )

@@ -8,20 +8,21 @@
 Where the counts vary no more than chance allows, this is Jukes and Cantor's distance, eased near saturation.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from cladence.base.arrays import Bools, Floats, Ints
 from cladence.base.jit import kernel
 from cladence.io.alignments.alignment import Bytes
 from cladence.sequences.genes import UNKNOWN, Gene
-from cladence.sequences.joining import neighbour_joining, upgma
-from cladence.sequences.pairs import Pairs, from_counts, p_distance
+from cladence.sequences.joining import neighbour_joining
+from cladence.sequences.pairs import Pairs, from_counts
 from cladence.sequences.shared_path import shared_path
 from cladence.tree import Tree
 
-GUIDE_SITES = 5000
-# With more species, average linkage of p-distances gives almost as good counts of changes, far sooner.
-MOST_TO_JOIN = 500
+# The first tree need only tell fast sites from slow, and a sample this large does that.
+GUIDE_SITES, GUIDE_SPECIES = 5000, 500
 CLASSES_PER_DOUBLING = 3
 # With few species, a site's count says more about its fit to the first tree than about its speed, and
 # weights would entrench that tree's errors. They fade in from this many species.
@@ -41,6 +42,9 @@ def corrected(gene: Gene) -> Pairs:
 def rate_classes(gene: Gene) -> tuple[Ints, Floats]:
     """Each site's class, and for each class the values that `_correct` needs summed."""
     changes, expected = np.zeros(gene.n_sites), np.zeros(gene.n_sites)
+    if len(gene.codes) > GUIDE_SPECIES:
+        rows = np.sort(np.random.default_rng(0).choice(len(gene.codes), GUIDE_SPECIES, replace=False))
+        gene = replace(gene, species=gene.species[rows], codes=gene.codes[rows])
     if len(gene.codes) > 3:
         tree = guide_tree(gene)
         row = np.full(tree.n_nodes, -1)
@@ -59,13 +63,12 @@ def rate_classes(gene: Gene) -> tuple[Ints, Floats]:
 
 
 def guide_tree(gene: Gene) -> Tree:
-    """The first tree, whose tips are named by row. It need only be roughly right."""
-    gene, few = gene.sampled(GUIDE_SITES), len(gene.codes) <= MOST_TO_JOIN
-    pairs = shared_path(gene) if few else p_distance(gene)
+    """The shared-path tree, whose tips are named by row. It need only be roughly right."""
+    pairs = shared_path(gene.sampled(GUIDE_SITES))
     distance = np.where(pairs.evidence > 0, pairs.distance, pairs.distance.max())
     np.fill_diagonal(distance, 0)
     names = [str(row) for row in range(len(distance))]
-    return (neighbour_joining if few else upgma)(distance, names)
+    return neighbour_joining(distance, names)
 
 
 def shrunk_rates(changes: Floats, expected: Floats) -> Floats:

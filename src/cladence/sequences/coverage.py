@@ -57,8 +57,8 @@ def review(coverage: pd.DataFrame, n_genes: int) -> list[str]:
     usual = used["sites"].median()
     if len(sparse := used[used["sites"] < SPARSE * usual]):
         cautions.append(
-            f"With little data, where the median species has {usual:,.0f} sites: {_with_sites(sparse)}. Such a "
-            f"species' place and branch length are doubtful, and it can be left out {REMEDY}."
+            f"Little data for {_with_sites(sparse)}, where the median species has {usual:,.0f} sites. Such a "
+            f"species has a doubtful place and branch length, and can be left out {REMEDY}."
         )
     return cautions
 
@@ -66,7 +66,7 @@ def review(coverage: pd.DataFrame, n_genes: int) -> list[str]:
 def blocking(apart: Bools, coverage: pd.DataFrame) -> str:
     """A few species, with their sites, without which no pair would be `apart`; the emptier of a pair goes."""
     used = coverage[coverage["used"]]
-    count, chosen = apart.sum(axis=1), []
+    count, chosen = apart.sum(axis=1) - apart.diagonal(), []
     fullness = used["sites"].to_numpy() / (used["sites"].max() + 1)
     while count.max() > 0:
         chosen.append(worst := int(np.argmax(count - fullness)))

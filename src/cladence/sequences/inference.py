@@ -183,6 +183,13 @@ class InferredTree(Result):
     split_network: SplitNetwork | None = None
 
     @property
+    def unit(self) -> str:
+        in_codons = any(part.name.startswith("position") for part in self.models)
+        return (
+            "base changes per codon" if in_codons and len(self.distances.genes) == 1 else self.distances.unit
+        )
+
+    @property
     def rooting(self) -> str:
         if self.method == "upgma":
             return "by assuming a molecular clock"
@@ -191,8 +198,9 @@ class InferredTree(Result):
     def summary(self) -> str:
         source = self.distances.describe_data() if self.method == "likelihood" else self.distances.describe()
         first = sentences(
-            f"{TITLES[self.method]} tree of {self.tree.n_tips:,} species, from {source}, rooted {self.rooting}.",
-            f"Branch lengths are in {self.distances.unit}, not time.",
+            f"{TITLES[self.method]} tree of {self.tree.n_tips:,} species, from {source}, "
+            f"rooted {self.rooting}.",
+            f"Branch lengths are in {self.unit}, not time.",
             *self.distances.cautions,
         )
         return paragraphs(first, self._support_sentence(), *self.distances.details())
@@ -214,7 +222,8 @@ class InferredTree(Result):
         return pd.DataFrame(columns, index=tree.node_index[1:])
 
     def facts(self) -> dict[str, Any]:
-        return {
+        return self.distances.facts() | {
+            "unit": self.unit,
             "newick": self.tree.to_newick(),
             "method": self.method,
             "n_sites": self.n_sites,
@@ -223,10 +232,10 @@ class InferredTree(Result):
             "outgroup": self.outgroup,
             "bootstrap": self.replicates,
             "seed": self.seed,
-        } | self.distances.facts()
+        }
 
     def model_table(self) -> pd.DataFrame:
-        """Each part of each alignment that varies: its share of all changes, and how even its sites' rates are."""
+        """Each part of an alignment that varies: its share of all changes, and how even its rates are."""
         genes, everything = self.distances.genes, sum(part.changes for part in self.models)
         rows = [
             (genes[part.gene].name, part.name, part.changes / everything, part.shape) for part in self.models
@@ -240,8 +249,8 @@ class InferredTree(Result):
             built = f"The tree was built by {joining[self.method]} and rooted {self.rooting}."
         else:
             built = sentences(
-                "Their neighbour-joining tree was improved by nearest-neighbour interchanges, and its lengths "
-                f"were fitted, by maximum likelihood on {self.n_sites:,} sites.",
+                "Their neighbour-joining tree was improved by nearest-neighbour interchanges, and its "
+                f"lengths were fitted, by maximum likelihood on {self.n_sites:,} sites.",
                 *dict.fromkeys(MODELS[part.name.split()[0]] for part in self.models),
                 f"Rates varied among sites as a gamma distribution in {N_CLASSES} classes.",
                 "Each model was fitted to its own alignment." if len(self.distances.genes) > 1 else "",
@@ -276,7 +285,7 @@ class InferredTree(Result):
         # Where numbers would not fit, colours stand for them.
         colours = support if self.tree.n_tips > MOST_NAMES and len(support) else None
         figure = plot_tree(self.tree, colours, label="Bootstrap support (%)", scale="sequential")
-        figure.axes[0].set_xlabel(f"Distance from the root ({self.distances.unit})")
+        figure.axes[0].set_xlabel(f"{figure.axes[0].get_xlabel()} ({self.unit})")
         return figure
 
     def figures(self) -> dict[str, Figure]:

@@ -9,6 +9,7 @@ from cladence.base.jit import kernel
 from cladence.sequences.pruning import Singles, Sites, face, multiply, multiply_apart, propagate, score, tally
 
 # Vectors past those of the nodes: four for the arms of a branch, two for its ends, and three to work in.
+# They begin at 2 * n_tips - 2, and the last holds the terms of the branch that is being fitted.
 SPARE_VECTORS = 9
 # What a length of one change per site costs in log-likelihood. It keeps saturated branches finite.
 PENALTY = 0.2
@@ -143,8 +144,9 @@ def site_logs(sites: Sites, shape: Shape, logs: Singles) -> None:
             propagate(sites, carried + side, free if child >= n_tips else child, shape.lengths[child])
         multiply_apart(sites, free, carried, carried + 1, logs)
         free += 1
-    propagate(sites, carried, n_tips, shape.lengths[shape.children[0, 0]])
-    multiply_apart(sites, n_tips, carried, np.int64(0), logs)
+    top = shape.children[0, 0]
+    propagate(sites, carried, n_tips, shape.lengths[top])
+    multiply_apart(sites, n_tips, carried, shape.parent[top], logs)
 
 
 @kernel
@@ -159,7 +161,7 @@ def sweep(sites: Sites, shape: Shape, sums: Singles, ends: Singles, fresh: bool,
         for node in upward(shape):
             first, second = children[node, 0], children[node, 1]
             _gather(sites, node, first, lengths[first], second, lengths[second])
-    seen, above, n_swaps = np.zeros(len(parent), np.bool_), np.int64(0), 0
+    seen, above, n_swaps = np.zeros(len(parent), np.bool_), parent[children[0, 0]], 0
     while above or not seen[children[0, 0]]:
         first, second = children[above, 0], children[above, 1]
         node, sister = (second, first) if seen[first] else (first, second)

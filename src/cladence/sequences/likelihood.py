@@ -83,11 +83,11 @@ def _climb(parts: Sequence[Part], sites: Sites, shape: Shape, n_sites: int) -> N
         refitted = fitting
         if fitting:
             before, value = value, _fit_rates(parts, sites, shape, n_sites)
-            fitting = value - before > TOLERANCE * max(1, n_tips / 100) * abs(value)
-            # The first round judged every branch on rough lengths and a rough model.
-            shape.doubted[:] |= turn == 1
+            fitting = bool(value - before > TOLERANCE * max(1, n_tips / 100) * abs(value))
+            # Branches are judged again after the first rough model, and at last if it was slow to settle.
+            shape.doubted[:] |= turn == 1 or (turn > 3 and not fitting)
         sums = lanes.zeros(len(parts), widest**2)
-        n_swaps = sweep(sites, shape, sums, ends, refitted, bool(fitting))
+        n_swaps = sweep(sites, shape, sums, ends, refitted, fitting)
         if fitting:
             for part, own in zip(parts, sums.sum(axis=2, dtype=float), strict=True):
                 part.fit_exchange(own[: part.n_states**2].reshape(part.n_states, -1))

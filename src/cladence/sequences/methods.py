@@ -29,7 +29,7 @@ class Method:
 
 
 CORRECTION = (
-    "The rates of sites were estimated by parsimony on a first tree. Given more "
+    "The rates of sites were estimated by parsimony on a first tree of shared-path distances. Given more "
     "than eight species, fast sites were weighted down. Each pair's share of differences was corrected for "
     "repeated changes."
 )
@@ -37,7 +37,7 @@ RANK_ONE = (
     "The printed product has rank one, so it says nothing about pairs and its tree is no better than chance."
 )
 METHODS: dict[DistanceName, Method] = {
-    "corrected": Method("corrected distances", "changes per site", "once", corrected, CORRECTION),
+    "corrected": Method("corrected shared-path distances", "changes per site", "once", corrected, CORRECTION),
     "shared-path": Method("shared-path distances", "unshared weight per site", "letter", shared_path),
     "printed-product": Method("printed-product distances", "arbitrary units", "letter", None, fault=RANK_ONE),
     "p": Method("p-distances", "differences per site", "missing", p_distance),

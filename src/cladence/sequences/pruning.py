@@ -77,7 +77,7 @@ def propagate(sites: Sites, target: int, source: int, length: float) -> None:
 
 
 @kernel
-def multiply(sites: Sites, target: int, first: int, second: int, rescale: bool) -> None:
+def multiply(sites: Sites, target: int, first: int, second: int, rescale: np.bool_) -> None:
     """Join two carried vectors. If the result is to be kept, `rescale` makes each site's largest chance 1."""
     n_tips, layout, vectors = sites.n_tips, sites.layout, sites.vectors
     new, one, other = slot(n_tips, target, 0), slot(n_tips, first, 0), slot(n_tips, second, 0)
