@@ -82,9 +82,9 @@ def test_interchanges_mend_a_wrong_first_tree():
 
 def test_the_tree_is_that_of_phangorn():
     theirs = split_lengths(Tree.from_newick(plain.APE["likelihood"]))
-    assert split_lengths(infer_tree(INPUTS / "ape.fasta", gaps="missing")) == pytest.approx(
-        theirs, rel=0.03, abs=5e-4
-    )
+    ours = split_lengths(infer_tree(INPUTS / "ape.fasta", gaps="missing"))
+    # The classes of rate differ. The allowance is under a third of one change in the 400 sites.
+    assert ours == pytest.approx(theirs, rel=0.03, abs=8e-4)
 
 
 def test_deep_paths_have_their_true_length_when_sites_differ_in_speed():

@@ -86,7 +86,7 @@ def plot_tree(
     add_caption(
         ax,
         plan.caption,
-        f"Numbers on branches: {label or 'the labels of their nodes'}." if supported else "",
+        f"{label or 'Each numeric node label'} is printed in blue." if supported else "",
         "Pale grey branches have no value." if (colours.codes < 0).any() else "",
         f"{len(named)} of the {tree.n_tips:,} tips are named." if len(named) < tree.n_tips else "",
         f"The first {MOST_MARK_TEXTS} of {len(marked):,} marks are labelled."

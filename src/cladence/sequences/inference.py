@@ -249,10 +249,11 @@ class InferredTree(Result):
             built = f"The tree was built by {joining[self.method]} and rooted {self.rooting}."
         else:
             built = sentences(
-                "Their neighbour-joining tree was improved by nearest-neighbour interchanges, and its "
-                f"lengths were fitted, by maximum likelihood on {self.n_sites:,} sites.",
+                "The neighbour-joining tree of the distances was improved by nearest-neighbour interchanges, "
+                f"and its lengths were fitted, by maximum likelihood on {self.n_sites:,} sites.",
                 *dict.fromkeys(MODELS[part.name.split()[0]] for part in self.models),
-                f"Rates varied among sites as a gamma distribution in {N_CLASSES} classes.",
+                f"Rates varied among sites as a gamma distribution in {N_CLASSES} classes, and weak priors "
+                "kept all estimates finite.",
                 "Each model was fitted to its own alignment." if len(self.distances.genes) > 1 else "",
                 f"The tree was rooted {self.rooting}.",
             )
