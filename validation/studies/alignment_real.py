@@ -23,6 +23,8 @@ for (name in names(sets)) {
   fit <- optim.pml(pml(joined, phyDat(x), k = 4), model = "GTR", optGamma = TRUE, optNni = TRUE,
                    control = pml.control(trace = 0))
   write.tree(fit$tree, paste0(name, ".ml"))
+  finer <- optim.pml(update(fit, k = 12), model = "GTR", optGamma = TRUE, control = pml.control(trace = 0))
+  write.tree(finer$tree, paste0(name, ".finer"))
 }
 """
 
@@ -45,7 +47,7 @@ MARKS = [
 
 
 def compare(folder, name):
-    theirs, likeliest = (read_tree(folder / f"{name}.{kind}") for kind in ("nj", "ml"))
+    theirs, likeliest, finer = (read_tree(folder / f"{name}.{kind}") for kind in ("nj", "ml", "finer"))
     for distance in "default", "corrected", "jukes-cantor", "shared-path", "printed-product":
         options = {"bootstrap": 200} if distance == "default" else {"distance": distance, "method": "nj"}
         ours = infer_tree(folder / f"{name}.fasta", workers=1, **options)
@@ -63,6 +65,7 @@ def compare(folder, name):
             "shared with likelihood": len(splits(ours) & splits(likeliest)),
             "length over ape": ours.lengths.sum() / theirs.lengths.sum(),
             "length over likelihood": ours.lengths.sum() / likeliest.lengths.sum(),
+            "length over likelihood, 12 classes": ours.lengths.sum() / finer.lengths.sum(),
             "not in likelihood (support)": "; ".join(
                 f"{' '.join(sorted(side))} ({value})" for side, value in supports.items()
             ),
