@@ -4,6 +4,7 @@ Numba's own vectoriser cannot keep a sum over states in a register, nor take log
 Lanes take +, -, * and / with each other and with plain numbers.
 """
 
+import mmap
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -29,10 +30,9 @@ register_model(Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind,
 
 
 def zeros(*shape: int) -> np.ndarray:
-    """An array with lanes as a further, last axis. Each row starts a cache line."""
-    size = int(np.prod(shape)) * LANES
-    spare = np.zeros(size + LANES, np.float32)
-    return spare[-spare.ctypes.data % 64 // 4 :][:size].reshape(*shape, LANES)
+    """An array with lanes as a further, last axis. Unlike NumPy's memory, a map starts on a cache line."""
+    memory = mmap.mmap(-1, 4 * LANES * int(np.prod(shape)), access=mmap.ACCESS_COPY)
+    return np.frombuffer(memory, np.float32).reshape(*shape, LANES)
 
 
 def _as_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
