@@ -149,3 +149,9 @@ def test_a_log_leaves_a_discrete_trait_in_the_signal_of_several(cli):
     done = cli("signal", *cladence.example_files(), "--trait", "skull_length", "--trait", "activity", "--log")
     assert "Yes, for log(skull_length)." in done.out and "Yes, for activity." in done.out
     assert "failed" not in done.out + done.err
+
+
+def test_a_command_to_paste_is_not_wrapped():
+    command = "cladence prepare 'my long tree file.nwk' --ultrametric --out prepared"
+    lines = wrapped(f"The tips differ in depth only by rounding. To mend that: {command}", 30).split("\n")
+    assert lines[-1].strip() == command and max(map(len, lines[:-1])) <= 30

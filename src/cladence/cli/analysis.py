@@ -13,10 +13,9 @@ from cladence.base.errors import InputError
 from cladence.cli.columns import by_species, column, groups_by_species
 from cladence.cli.deliver import deliver, require_writable
 from cladence.cli.options import Inputs, Output, Traits
+from cladence.cli.synonyms import GivenSynonyms
 from cladence.data.states import is_discrete
 from cladence.inference.result import Result
-from cladence.io.name_tables import as_synonyms
-from cladence.io.output import csv_text
 from cladence.io.tables import read_traits
 from cladence.io.trees import read_tree
 from cladence.parallel import Checkpoint, running
@@ -25,7 +24,6 @@ from cladence.tree import Tree
 
 OnTable = Callable[[Tree, pd.DataFrame], Result]
 
-SYNONYMS_USED = "synonyms_used.csv"
 POOLED_FILES = (
     "coefficients.csv statistics.csv choices.csv clades.csv per_tree.csv notes.csv failures.csv "
     "clades coefficients spread"
@@ -109,18 +107,18 @@ class _Read:
     def __init__(
         self, inputs: Inputs, output: Output, writes: str, files: Sequence[Path | None] = ()
     ) -> None:
-        pairs = inputs.table.synonyms
-        require_writable(output, f"dropped.csv {writes} {SYNONYMS_USED if pairs else ''}")
+        synonyms = GivenSynonyms(inputs.table.synonyms)
+        require_writable(output, f"dropped.csv {writes} {synonyms.writes}")
         self.run, self.output, self.summary_tree = inputs.run, output, inputs.sample.summary_tree
         self.sample = TreeSample.from_file(inputs.tree, inputs.sample.burnin, inputs.sample.thin)
         if self.sample.size == 1 and self.summary_tree is not None:
             raise InputError(f"--summary-tree is for a sample of trees, and {inputs.tree} holds one.")
         self.tree = self.sample.first_tree()
-        synonyms = None if pairs is None else as_synonyms(pairs)
-        reading: dict[str, Any] = {**asdict(inputs.table), "synonyms": synonyms}
+        reading: dict[str, Any] = {**asdict(inputs.table), "synonyms": synonyms.pairs}
         self.table = read_traits(inputs.traits, self.tree, **reading)
-        self.records = {} if synonyms is None else {SYNONYMS_USED: csv_text(synonyms.to_frame())}
-        self.files = [path for path in (inputs.tree, inputs.traits, pairs, self.summary_tree, *files) if path]
+        self.records = synonyms.files()
+        paths = inputs.tree, inputs.traits, *synonyms.inputs, self.summary_tree, *files
+        self.files = [path for path in paths if path]
 
     def deliver(
         self,

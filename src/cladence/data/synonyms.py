@@ -9,7 +9,7 @@ import pandas as pd
 
 from cladence.base.arrays import Ints
 from cladence.base.counts import counted, with_names
-from cladence.base.errors import InputError, listed
+from cladence.base.errors import InputError, listed, note
 from cladence.data.names import NameFinder, TipFinder, cased_alike, has_numbers
 from cladence.tree import Tree
 
@@ -38,6 +38,14 @@ class Synonyms:
         plain = finder.locate(names)
         remarks = *finder.remarks(names, plain), *self.remarks(finder, names, plain)
         return self.extend(finder, names, plain), remarks
+
+    def respelt(self, names: Sequence[str], among: Sequence[str]) -> list[str]:
+        """The names, with each that only a pair finds among the others spelt as it is there."""
+        finder = NameFinder(among)
+        plain = finder.locate(names)
+        note(*self.remarks(finder, names, plain))
+        found = np.where(plain < 0, self.extend(finder, names, plain), -1)
+        return [among[at] if at >= 0 else name for name, at in zip(names, found.tolist(), strict=True)]
 
     def extend(self, finder: NameFinder, names: Sequence[str], plain: Ints) -> Ints:
         """The positions that `finder` gave, and those of the names that it missed and pairs find."""

@@ -7,6 +7,7 @@ from itertools import groupby
 from cladence.inference.answers import HEADINGS, Answer
 
 _is_part_of_answer = re.compile(f"  ({'|'.join(HEADINGS)}): ").match
+_before_command = re.compile(r" (?=cladence prepare .* --out )").split
 
 
 def split_paragraphs(summary: str) -> list[str]:
@@ -38,9 +39,12 @@ def wrapped(summary: str, width: int) -> str:
 
     def fill(line: str) -> str:
         indent = "    " if _is_part_of_answer(line) else ""
-        return textwrap.fill(
-            line, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+        # A command to paste ends its line, and must stay on one.
+        prose, *command = _before_command(line, 1)
+        filled = textwrap.fill(
+            prose, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
         )
+        return "\n    ".join([filled, *command])
 
     return "\n\n".join(
         "\n".join(text if aligned else "\n".join(map(fill, text.split("\n"))) for aligned, text in runs(each))

@@ -12,7 +12,8 @@ import numpy as np
 
 from cladence import limits
 from cladence.base.arrays import Ints
-from cladence.base.errors import InputError, listed
+from cladence.base.errors import InputError, listed, repeats
+from cladence.data.synonyms import Synonyms
 from cladence.io.alignments.alignment import Alignment, Bytes
 from cladence.io.alignments.alphabets import GAP, LETTERS, Kind, letter_numbers
 from cladence.io.alignments.read import read_alignments
@@ -78,6 +79,17 @@ def as_alignments(source: Alignments, kind: Kind | None = None) -> list[Alignmen
     if not alignments:
         raise InputError("There is no alignment.")
     return alignments
+
+
+def under_one_name(alignments: Sequence[Alignment], synonyms: Synonyms) -> list[Alignment]:
+    """A species that the alignments name differently takes its name in the first that has it."""
+    joined = list(alignments[:1])
+    for alignment in alignments[1:]:
+        names = synonyms.respelt(alignment.names, species_of(joined))
+        if twice := repeats(names):
+            raise InputError(f"Through the synonyms, {alignment.name} has two sequences of {listed(twice)}.")
+        joined.append(replace(alignment, names=tuple(names)))
+    return joined
 
 
 def species_of(alignments: Sequence[Alignment]) -> tuple[str, ...]:
