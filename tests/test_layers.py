@@ -18,7 +18,7 @@ LAYERS = [
     "io",
     "formulas models parallel figures inference",
     "gaussian",
-    "regression traits ridge_rates speed arma sequences simulation discrete glm processes joint",
+    "regression traits ridge_rates speed arma sequences simulation discrete glm processes joint dating",
     "pooling studies",
     "report",
     "cli",

@@ -8,6 +8,7 @@ from .base.errors import DataNote as DataNote
 from .base.errors import InputError as InputError
 from .data.examples import example_files as example_files
 from .data.individuals import species_means as species_means
+from .dating.fit import date_tree as date_tree
 from .discrete.model import discrete_model as discrete_model
 from .figures.traitgram import plot_traitgram as plot_traitgram
 from .figures.tree import plot_tree as plot_tree

@@ -34,6 +34,7 @@ COMMANDS = {
     "signal": "How closely relatives resemble each other: Pagel's λ and Blomberg's K.",
     "discrete": "The history of a discrete trait: its rates, its ancestors and maps of its changes.",
     "tree": "A tree and a network from one or more alignments.",
+    "date": "A dated tree, with intervals for its ages, from one in substitutions per site.",
     "check": "What was read and matched, and what will matter to an analysis.",
     "simulate": "Simulated trees and traits, with their true values.",
     "power": "How often the tests of direction detect a given φ or half-life.",
