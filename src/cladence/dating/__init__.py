@@ -1,0 +1,1 @@
+"""Dating a tree whose branch lengths are in substitutions per site."""
