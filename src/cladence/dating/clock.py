@@ -26,12 +26,12 @@ class Clock(NamedTuple):
     inherited: float
     sites: float
 
-    def rescaled(self, factors: Floats, most_sites: float) -> "Clock":
+    def rescaled(self, factors: Floats, site_limits: tuple[float, float]) -> "Clock":
         """With the three variances multiplied by these factors."""
         return Clock(
             float(np.clip(self.independent * factors[0], LEAST_VARIANCE, MOST_INDEPENDENT)),
             float(np.clip(self.inherited * factors[1], LEAST_VARIANCE, MOST_INHERITED)),
-            float(min(self.sites / factors[2], most_sites)),
+            float(np.clip(self.sites / factors[2], *site_limits)),
         )
 
 

@@ -30,6 +30,8 @@ Root = Literal["auto", "keep", "find"]
 FEWEST_TIPS = 3
 # With dated tips alone: the largest deviation of the root's height above them, as a share of that height.
 MOST_SCALE_DOUBT = 0.5
+# And the largest share of branches without substitutions. Their order is unknown, which biases the rate.
+MOST_UNCHANGED = 0.7
 
 
 def date_tree(
@@ -89,9 +91,9 @@ def date_tree(
             )
         given, nodes = [calibration((), 1.0)], np.zeros(1, dtype=np.int64)
     model = Model(rooted, make_bounds(rooted, tips.ages, given, nodes), n_sites)
+    settled, by_tips = model.settle(), np.isinf(model.bounds.maxima).all()
     result = DatedTree(
         model=model,
-        settled=model.settle(),
         calibrations=() if is_relative else tuple(given),
         calibrated_nodes=nodes[: 0 if is_relative else None],
         tips=tips,
@@ -99,8 +101,13 @@ def date_tree(
         n_sites=n_sites,
         level=level,
     )
-    if np.isinf(model.bounds.maxima).all():
+    if by_tips:
         _require_signal(result)
+    if not settled:
+        raise InputError(
+            "The ages did not settle. That can happen when most branches have no substitutions: keep one of "
+            "each set of identical sequences."
+        )
     return result
 
 
@@ -148,13 +155,17 @@ def _rooted(
         reason = "The tree was rooted only at its midpoint."
     else:
         return tree, Rooting("kept")
-    rooted, support = find_root(tree, tip_ages, n_sites)
-    return rooted, Rooting("found", reason, support)
+    return find_root(tree, tip_ages, n_sites), Rooting("found", reason)
 
 
 def _require_signal(result: DatedTree) -> None:
     """Without a maximum, the scale rests on older tips being nearer to the root."""
     model = result.model
+    if (unchanged := result.unchanged_share) > MOST_UNCHANGED:
+        raise InputError(
+            f"{unchanged:.0%} of the branches have no substitutions, which is too many for the tips' ages "
+            "alone to set the scale. Add a range for the root's age (root_age, --root-age)."
+        )
     height = model.ages[0] - model.bounds.tips[model.tree.tips].mean()
     if not result.posterior.root_deviation < MOST_SCALE_DOUBT * height:
         raise InputError(

@@ -29,11 +29,12 @@ class Gaussian:
 
     def __init__(self, shape: Shape, weights: Floats, pair: Ints, shares: Floats) -> None:
         self.shape, self.weights, self.pair, self.shares = shape, weights, pair, shares
-        apart, push = weights.copy(), np.zeros_like(weights)
-        apart[CHANGES, pair], push[CHANGES, pair] = 0.0, shares
-        self._factor = passes.factorise(shape, apart)
+        pooled, push = weights[CHANGES, pair], np.zeros(weights.shape)
+        weights[CHANGES, pair], push[CHANGES, pair] = 0.0, shares
+        self._factor = passes.factorise(shape, weights)
+        weights[CHANGES, pair] = pooled
         self._response = passes.solve(shape, self._factor, push)
-        self._gain = 1 / (1 / weights[CHANGES, pair].sum() + self._pooled(self._response))
+        self._gain = 1 / (1 / pooled.sum() + self._pooled(self._response))
 
     def _pooled(self, changes: Floats) -> float:
         return float(self.shares @ changes[CHANGES, self.pair])
@@ -41,7 +42,9 @@ class Gaussian:
     def solve(self, forces: Floats) -> Floats:
         """The changes that balance the forces. Both of the root's branches report their pooled CHANGES."""
         changes = passes.solve(self.shape, self._factor, forces)
-        changes -= self._gain * self._pooled(changes) * self._response
+        correction = self._gain * self._pooled(changes)
+        for row, response in zip(changes, self._response, strict=True):
+            row -= correction * response
         changes[CHANGES, self.pair] = self._pooled(changes)
         return changes
 

@@ -22,10 +22,12 @@ FEWEST_ROUNDS, MOST_ROUNDS = 5, 100
 # The typical step of an age, in its own standard deviations, at which the fit has settled.
 TOLERANCE = 0.02
 LEAST_LEVERAGE = 0.02
+# A fit has run away when a branch is this short, as a share of the root's age.
+COLLAPSED = 1e-12
+# How many times the sampling variance of lengths may exceed that of their first guess or given sites.
+MOST_OVERDISPERSION = 10
 # Keeps steps finite when nothing sets the scale. It is the precision of the root's log age, with no pull.
 SCALE_PRECISION = 0.01
-# Sampling presses ages down. Part of that is already in the rates of splitting; the share is from simulation.
-SAMPLING_SHARE = 0.7
 # The effective parameters that a variance must explain before it is kept, and how much its steps are lengthened.
 PARSIMONY, OVERRELAXATION = 0.5, 1.6
 
@@ -54,7 +56,8 @@ class Model:
         self._above, self._inner = np.maximum(tree.parent, 0), ~tree.is_tip
         # Where a root lies along its branch is never known from substitutions.
         self.pair = np.flatnonzero(tree.parent == 0)[: 2 if tree.n_children[0] == 2 else 1]
-        first_sites, self._most_sites = (n_sites, n_sites) if n_sites else guess_sites(tree.lengths[1:])
+        first_sites, most_sites = (n_sites, n_sites) if n_sites else guess_sites(tree)
+        self._site_limits = first_sites / MOST_OVERDISPERSION, most_sites
         self.clock = clock or Clock(0.1, 0.2, first_sites)
         self.ages = starting_ages(tree, bounds, self.clock.sites)
         self.sites = Sites(bounds, self.ages)
@@ -96,7 +99,7 @@ class Model:
         weights[RATE_STEP, 1:], weights[SPLIT_STEP, 1:] = 1 / terms.drift[1:], 1 / speciation.DRIFT
         weights[AGE, self.bounds.nodes] = self.sites.precisions
         weights[AGE, 0] += SCALE_PRECISION / self.ages[0] ** 2
-        shape = Shape(self.tree.parent, self.tree.is_tip, terms.durations)
+        shape = Shape(self.tree.levels, self.tree.is_tip, terms.durations)
         return Gaussian(shape, weights, self.pair, evidence.shares)
 
     def _forces(self, terms: Terms) -> Floats:
@@ -104,14 +107,20 @@ class Model:
         forces[CHANGES], forces[SPLITS] = terms.evidence.score, self.leverages - terms.splits
         forces[RATE_STEP, 1:] = TREND - self.rate_steps[1:] / terms.drift[1:]
         forces[SPLIT_STEP, 1:] = -self.split_steps[1:] / speciation.DRIFT
-        forces[AGE] = SAMPLING_SHARE * terms.sampling * (1 - self.tree.n_children)
+        forces[AGE] = terms.sampling * (1 - self.tree.n_children)
         forces[AGE, nodes] += self.sites.weighted_means - self.sites.precisions * self.ages[nodes]
         return forces
 
     def settle(self) -> bool:
         """Fit the ages and the clock, and say whether they stopped changing."""
         self.improve(learn=False)
-        return any(self.improve() < TOLERANCE and done >= FEWEST_ROUNDS for done in range(2, MOST_ROUNDS + 1))
+        for done in range(2, MOST_ROUNDS + 1):
+            # A few ages can flicker for ever, by amounts that do not matter.
+            if self.improve() < TOLERANCE * max(1, done / 10) and done >= FEWEST_ROUNDS:
+                return True
+            if not self.durations().min() > COLLAPSED * self.ages[0]:
+                break
+        return False
 
     def improve(self, learn: bool = True) -> float:
         """Take one step, also in the clock if asked to `learn`, and return its size."""
@@ -126,7 +135,7 @@ class Model:
         if learn:
             before = self.clock
             self.clock = before.rescaled(
-                _variance_factors(self, terms, gaussian, step, spread), self._most_sites
+                _variance_factors(self, terms, gaussian, step, spread), self._site_limits
             )
             size = max(size, abs(np.log(self.clock.sites / before.sites)) / 2)
         weights = gaussian.weights
@@ -134,20 +143,26 @@ class Model:
             weights[CHANGES] * spread.with_changes + weights[SPLITS] * spread.with_splits, LEAST_LEVERAGE, 1
         )
         self.leverages[1:] = (self.leverages[1:] + leverages[1:]) / 2
-        self._move(step, terms.durations)
+        self._move(step)
         return size
 
-    def _move(self, step: Floats, durations: Floats) -> None:
+    def _move(self, step: Floats) -> None:
         """Heights above the tips change by factors, and no branch loses most of its length at once."""
         floors = self.bounds.tips
         heights = self.ages - floors
         growth = step[AGE] / np.where(self._inner, heights, 1.0)
-        share = 0.5 / max(0.5, np.sqrt(np.mean(growth[self._inner] ** 2)))
+        in_rates = np.abs(step[[CHANGES, SPLITS]] - step[DURATION]).max()
+        share = 1 / max(1, 2 * np.sqrt(np.mean(growth[self._inner] ** 2)), in_rates / 1.5)
         wanted = floors + heights * np.exp(np.clip(share * growth, -1, 1))
-        gaps = 0.6 * durations * np.exp(np.clip(share * step[DURATION], -1, 0))
-        self.ages = in_order(self.tree.parent, floors, wanted, gaps)
+        self.ages = self.ordered(floors, wanted, 0.6 * np.exp(np.clip(share * step[DURATION], -1, 0)))
         self.rate_steps += share * step[RATE_STEP]
         self.split_steps += share * step[SPLIT_STEP]
+
+    def ordered(self, floors: Floats, wanted: Floats, kept: Floats | float) -> Floats:
+        """The wanted ages, lowered where a branch would have less than about `kept` of its present share of
+        the time between its parent and the tips."""
+        rooms = self.ages[self._above] - self.bounds.tips
+        return in_order(self.tree.parent, floors, wanted, rooms / (rooms + kept * self.durations()))
 
     def log_evidence(self) -> float:
         """Laplace's approximation to the marginal likelihood, for comparing roots under one clock."""

@@ -20,7 +20,9 @@ AGE, DURATION, CHANGES, SPLITS, RATE_STEP, SPLIT_STEP = range(6)
 
 
 class Shape(NamedTuple):
-    parent: Ints
+    """A pass keeps one slot for each level, as only the nodes on one path are open at a time."""
+
+    levels: Ints
     is_tip: Bools
     durations: Floats
 
@@ -38,13 +40,17 @@ def factorise(shape: Shape, weights: Floats) -> Floats:
     Returns (nodes, 3, 6): each step's variance on the diagonal, and to the right minus its regression on the
     later coordinates.
     """
-    parent, is_tip, durations = shape
-    factor, below, joint = np.empty((len(parent), 3, 6)), np.zeros((len(parent), 3, 3)), np.zeros((6, 6))
-    for node in range(len(parent) - 1, -1, -1):
-        below[node, 0, 0] += 1.0 if is_tip[node] else weights[AGE, node]
+    levels, is_tip, durations = shape
+    factor, below, joint = np.empty((len(levels), 3, 6)), np.zeros((levels.max() + 1, 3, 3)), np.zeros((6, 6))
+    for node in range(len(levels) - 1, -1, -1):
+        slot = levels[node]
+        below[slot, 0, 0] += 1.0 if is_tip[node] else weights[AGE, node]
         for i in range(3):
             for j in range(3):
-                joint[i, j] = joint[i, j + 3] = joint[i + 3, j + 3] = below[node, min(i, j), max(i, j)]
+                joint[i, j] = joint[i, j + 3] = joint[i + 3, j + 3] = below[slot, min(i, j), max(i, j)]
+        for i in range(3):
+            for j in range(3):
+                below[slot, i, j] = 0.0
         if is_tip[node]:
             joint[0, 3] = joint[3, 3] = 0.0
         own, above = _duration_slopes(is_tip[node], durations[node])
@@ -63,41 +69,43 @@ def factorise(shape: Shape, weights: Floats) -> Floats:
                     joint[i, j] -= slope * joint[step, j]
         for i in range(3 if node else 0):
             for j in range(3):
-                below[parent[node], i, j] += joint[i + 3, j + 3]
+                below[slot - 1, i, j] += joint[i + 3, j + 3]
     return factor
 
 
 @kernel
 def solve(shape: Shape, factor: Floats, forces: Floats) -> Floats:
     """The changes (6, nodes) that balance these forces."""
-    parent, is_tip, durations = shape
-    steps, states = np.empty((len(parent), 3)), np.zeros((len(parent), 3))
+    levels, is_tip, durations = shape
+    steps, states = np.empty((len(levels), 3)), np.zeros((levels.max() + 1, 3))
     changes, local = np.empty_like(forces), np.empty(6)
-    for node in range(len(parent) - 1, -1, -1):
+    for node in range(len(levels) - 1, -1, -1):
+        slot = levels[node]
         own, above = _duration_slopes(is_tip[node], durations[node])
         on_duration = forces[DURATION, node] + forces[CHANGES, node] + forces[SPLITS, node]
-        on_age = 0.0 if is_tip[node] else states[node, 0] + forces[AGE, node]
+        on_age = 0.0 if is_tip[node] else states[slot, 0] + forces[AGE, node]
         local[0], local[3] = on_age + own * on_duration, on_age + above * on_duration
-        local[1] = states[node, 1] + forces[RATE_STEP, node] + forces[CHANGES, node] / 2
-        local[2] = states[node, 2] + forces[SPLIT_STEP, node]
-        local[4], local[5] = states[node, 1] + forces[CHANGES, node], states[node, 2] + forces[SPLITS, node]
+        local[1] = states[slot, 1] + forces[RATE_STEP, node] + forces[CHANGES, node] / 2
+        local[2] = states[slot, 2] + forces[SPLIT_STEP, node]
+        local[4], local[5] = states[slot, 1] + forces[CHANGES, node], states[slot, 2] + forces[SPLITS, node]
         for step in range(3):
-            steps[node, step] = local[step] * factor[node, step, step]
+            steps[node, step], states[slot, step] = local[step] * factor[node, step, step], 0.0
             for i in range(step + 1, 6):
                 local[i] -= factor[node, step, i] * local[step]
         for i in range(3 if node else 0):
-            states[parent[node], i] += local[i + 3]
-    for node in range(len(parent)):
+            states[slot - 1, i] += local[i + 3]
+    for node in range(len(levels)):
+        slot = levels[node]
         for i in range(3):
-            local[i + 3] = states[parent[node], i] if node else 0.0
+            local[i + 3] = states[slot - 1, i] if node else 0.0
         for step in range(2, -1, -1):
             value = steps[node, step]
             for i in range(step + 1, 6):
                 value -= factor[node, step, i] * local[i]
-            local[step], states[node, step] = value, value + local[step + 3]
+            local[step], states[slot, step] = value, value + local[step + 3]
         own, above = _duration_slopes(is_tip[node], durations[node])
         duration = own * local[0] + above * local[3]
-        changes[AGE, node], changes[DURATION, node] = 0.0 if is_tip[node] else states[node, 0], duration
+        changes[AGE, node], changes[DURATION, node] = 0.0 if is_tip[node] else states[slot, 0], duration
         changes[CHANGES, node], changes[SPLITS, node] = (
             duration + local[4] + local[1] / 2,
             duration + local[5],
@@ -110,12 +118,13 @@ def solve(shape: Shape, factor: Floats, forces: Floats) -> Floats:
 def covariances(shape: Shape, factor: Floats) -> Floats:
     """Rows: the variances of AGE, DURATION, CHANGES and RATE_STEP; DURATION's covariances with CHANGES and
     with SPLITS."""
-    parent, is_tip, durations = shape
-    found, states, joint = np.empty((6, len(parent))), np.empty((len(parent), 3, 3)), np.zeros((6, 6))
-    for node in range(len(parent)):
+    levels, is_tip, durations = shape
+    found, states, joint = np.empty((6, len(levels))), np.empty((levels.max() + 1, 3, 3)), np.zeros((6, 6))
+    for node in range(len(levels)):
+        slot = levels[node]
         for i in range(3 if node else 0):
             for j in range(3):
-                joint[i + 3, j + 3] = states[parent[node], i, j]
+                joint[i + 3, j + 3] = states[slot - 1, i, j]
         for step in range(2, -1, -1):
             for j in range(5, step - 1, -1):
                 value = factor[node, step, step] if j == step else 0.0
@@ -124,11 +133,11 @@ def covariances(shape: Shape, factor: Floats) -> Floats:
                 joint[step, j] = joint[j, step] = value
         for i in range(3):
             for j in range(3):
-                states[node, i, j] = joint[i, j] + joint[i, j + 3] + joint[i + 3, j] + joint[i + 3, j + 3]
+                states[slot, i, j] = joint[i, j] + joint[i, j + 3] + joint[i + 3, j] + joint[i + 3, j + 3]
         own, above = _duration_slopes(is_tip[node], durations[node])
         duration = own * own * joint[0, 0] + above * above * joint[3, 3]
         with_rate = own * (joint[0, 4] + joint[0, 1] / 2) + above * (joint[3, 4] + joint[3, 1] / 2)
-        found[0, node], found[1, node] = 0.0 if is_tip[node] else states[node, 0, 0], duration
+        found[0, node], found[1, node] = 0.0 if is_tip[node] else states[slot, 0, 0], duration
         found[2, node] = duration + 2 * with_rate + joint[4, 4] + joint[1, 4] + joint[1, 1] / 4
         found[3, node], found[4, node] = joint[1, 1], duration + with_rate
         found[5, node] = duration + own * joint[0, 5] + above * joint[3, 5]
@@ -136,12 +145,11 @@ def covariances(shape: Shape, factor: Floats) -> Floats:
 
 
 @kernel
-def in_order(parent: Ints, floors: Floats, wanted: Floats, gaps: Floats) -> Floats:
-    """The wanted ages, each lowered if need be to about its gap below its parent, but never to its floor."""
+def in_order(parent: Ints, floors: Floats, wanted: Floats, most: Floats) -> Floats:
+    """The wanted ages, each lowered if need be to the share `most` of the way from its floor to its parent."""
     ages = wanted.copy()
     for node in range(1, len(parent)):
-        room = ages[parent[node]] - floors[node]
-        ages[node] = min(ages[node], floors[node] + room * room / (room + gaps[node]))
+        ages[node] = min(ages[node], floors[node] + most[node] * (ages[parent[node]] - floors[node]))
     return ages
 
 

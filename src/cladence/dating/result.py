@@ -17,6 +17,7 @@ from cladence.base.errors import InputError, listed
 from cladence.base.seeds import seed_sequence
 from cladence.dating.bounds import Calibration
 from cladence.dating.model import Model
+from cladence.dating.start import without_change
 from cladence.dating.tips import TipAges
 from cladence.dating.uncertainty import Posterior, bounded_ages
 from cladence.figures import Figure
@@ -26,6 +27,7 @@ from cladence.inference.wording import format_table, paragraphs, sentences
 from cladence.tree import Tree
 
 MOST_DRAWN_TIPS, OLDEST_SHOWN, MOST_TIPS_PRINTED = 100_000_000, 8, 200
+MANY_UNCHANGED = 0.3
 TREE_FILE, DRAWS_FILE = "dated.nwk", "dated_draws.nwk"
 METHOD = (
     "We dated the tree under a relaxed clock in which the log rate of substitution is Brownian on the tree "
@@ -41,7 +43,6 @@ class Rooting(NamedTuple):
 
     how: Literal["kept", "outgroup", "found"]
     detail: str = ""
-    support: float | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -50,7 +51,6 @@ class DatedTree(Result):
 
     Attributes:
         calibrations: Those given, the root's age among them; `calibrated_nodes` has their nodes' numbers.
-        settled: Whether the fit converged.
     """
 
     title = "Dated tree"
@@ -61,7 +61,6 @@ class DatedTree(Result):
     )
 
     model: Model
-    settled: bool
     calibrations: tuple[Calibration, ...]
     calibrated_nodes: Ints
     tips: TipAges
@@ -118,6 +117,12 @@ class DatedTree(Result):
         return not self.calibrations and not self.tips.ages.any()
 
     @property
+    def unchanged_share(self) -> float:
+        """The share of branches without substitutions, those hidden in polytomies among them."""
+        given = self.model.tree
+        return 1 - np.count_nonzero(~without_change(given)) / (2 * given.n_tips - 2)
+
+    @property
     def unit(self) -> str:
         if self.tips.latest is not None:
             return f"years before {self.tips.latest:.3f}"
@@ -164,15 +169,18 @@ class DatedTree(Result):
         return "No ages were given, so time is relative: the root's age is set to 1." * self.is_relative
 
     def caveats(self) -> list[str]:
-        found = self.rooting.how == "found"
-        return [
-            *[
-                f"{self._found_root()} Deep ages depend on it, and their intervals take it as known. To choose "
-                "it, name an outgroup (--outgroup) or keep the tree's own (--root keep)."
-            ]
-            * found,
-            *["The fit did not settle, so the ages are rough."] * (not self.settled),
-        ]
+        found = []
+        if self.rooting.how == "found":
+            found.append(
+                f"{self._found_root()} Deep ages depend on that, and their intervals take it as known. To "
+                "choose the root, name an outgroup (--outgroup) or keep the tree's own (--root keep)."
+            )
+        if self.model.bounds.tips.any() and self.unchanged_share > MANY_UNCHANGED:
+            found.append(
+                f"{self.unchanged_share:.0%} of the branches have no substitutions, so their order is "
+                "unknown; with dated tips, that makes the rate too low and the ages too old."
+            )
+        return found
 
     def _found_root(self) -> str:
         tree, rooting = self.tree, self.rooting
@@ -183,8 +191,7 @@ class DatedTree(Result):
         )
         return sentences(
             rooting.detail,
-            f"The root was placed where the clock fits best: between {listed(side, 3)} and "
-            f"the rest, with {rooting.support or 0:.0%} of the support among nearby branches.",
+            f"The root was placed where the clock fits best, between {listed(side, 3)} and the rest.",
         )
 
     def summary(self) -> str:
@@ -257,9 +264,8 @@ class DatedTree(Result):
             "newick": self.tree.to_newick(),
             "n_species": self.tree.n_tips,
             "root": self.rooting.how,
-            "root_support": self.rooting.support,
             "calibrations": self._calibration_table() if self.calibrations else [],
-        } | self._attributes("unit is_relative n_sites settled")
+        } | self._attributes("unit is_relative n_sites")
 
     def files(self, draws: int = 0, seed: int | None = 0) -> dict[str, str]:
         """The tree and any drawn trees as Newick, by file name."""

@@ -38,8 +38,8 @@ def is_rooted_at_midpoint(tree: Tree) -> bool:
     )
 
 
-def find_root(tree: Tree, tip_ages: Floats, n_sites: float | None) -> tuple[Tree, float]:
-    """The rooted tree, and its root's share of the evidence among the branches that were tried."""
+def find_root(tree: Tree, tip_ages: Floats, n_sites: float | None) -> Tree:
+    """The best of a search that spreads out from the most clocklike branch."""
     branches = _Branches(tree)
     first = branches.named(_most_clocklike(tree, tip_ages))
     start = _model(tree, first, tip_ages, n_sites, None)
@@ -58,10 +58,7 @@ def find_root(tree: Tree, tip_ages: Floats, n_sites: float | None) -> tuple[Tree
         evidence[node] = model.log_evidence()
         for other in branches.beside(node):
             heapq.heappush(waiting, (-evidence[node], -tree.lengths[other], other))
-    best = max(evidence, key=evidence.__getitem__)
-    return rooted_on(tree, tree.clade(best)), float(
-        1 / np.exp(np.array([*evidence.values()]) - evidence[best]).sum()
-    )
+    return rooted_on(tree, tree.clade(max(evidence, key=evidence.__getitem__)))
 
 
 def _model(tree: Tree, node: int, tip_ages: Floats, n_sites: float | None, clock: Clock | None) -> Model:

@@ -31,14 +31,9 @@ class DatedSample(Result):
         return self.first.preface()
 
     def caveats(self) -> list[str]:
-        found, rough = (self.table["root"] == "found").sum(), (~self.table["settled"]).sum()
-        return [
-            *[
-                f"The root of {found:,} of them was placed where the clock fits best; to choose it, use --outgroup."
-            ]
-            * bool(found),
-            *[f"The fit did not settle for {rough:,}, whose ages are rough."] * bool(rough),
-        ]
+        if not (found := (self.table["root"] == "found").sum()):
+            return self.first.caveats()
+        return [f"The root of {found:,} was placed where the clock fits best; to choose it, use --outgroup."]
 
     def summary(self) -> str:
         low, median, high = map(format_number, self.table["root_age"].quantile([0, 0.5, 1]))
@@ -81,7 +76,7 @@ def date_each(date: Callable[[Tree], DatedTree], trees: Iterable[Tree], draws: i
             raise InputError(f"Tree {number:,}: {error}") from None
         kept = kept or [dated]
         found = {each.name: each.numbers(dated.level)["estimate"] for each in dated.findings()}
-        rows.append({"species": tree.n_tips, **found, "root": dated.rooting.how, "settled": dated.settled})
+        rows.append({"species": tree.n_tips, **found, "root": dated.rooting.how})
         for name, text in dated.files(draws, int(seeds.integers(2**62))).items():
             texts[name].append(text)
     table = pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="tree"))

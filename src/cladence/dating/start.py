@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cladence.base.arrays import Floats
+from cladence.base.arrays import Bools, Floats
 from cladence.dating.bounds import Bounds
 from cladence.dating.passes import in_order
 from cladence.tree import Tree, walks
@@ -11,13 +11,20 @@ from cladence.tree import Tree, walks
 FIRST_COUNT, MOST_COUNT = 10.0, 1e7
 
 
-def guess_sites(lengths: Floats) -> tuple[float, float]:
+def without_change(tree: Tree) -> Bools:
+    """The branches below the root with no substitution, which programs write as 0 or as their least length."""
+    lengths = tree.lengths[1:]
+    return np.asarray((lengths <= 3 * lengths.min()) & (lengths < lengths.mean() / 10))
+
+
+def guess_sites(tree: Tree) -> tuple[float, float]:
     """A number of sites to start from, and the most that the lengths allow.
 
-    Where many branches have no substitution, the shortest of the others have one. Programs write none as 0
-    or as a least length such as 1e-6.
+    Where many branches have no substitution, the shortest of the others have one.
     """
-    is_empty = (lengths <= 3 * lengths.min()) & (lengths < lengths.mean() / 10)
+    lengths, is_empty = tree.lengths[1:], without_change(tree)
+    if tree.is_ultrametric:
+        return MOST_COUNT / lengths.mean(), MOST_COUNT / lengths.mean()
     if is_empty.sum() < max(4, 0.1 * len(lengths)):
         return FIRST_COUNT / lengths.mean(), MOST_COUNT / lengths.mean()
     sites = 1 / float(np.quantile(lengths[~is_empty], is_empty.mean() / 3))
@@ -36,7 +43,7 @@ def starting_ages(tree: Tree, bounds: Bounds, sites: float) -> Floats:
     mean_tips = tree.clade_totals(bounds.tips[tree.tips]) / tree.clade_sizes
     ages = np.maximum(mean_tips + scale * relative, bounds.tips + 0.2 * scale * relative)
     ages[tree.tips] = bounds.tips[tree.tips]
-    return in_order(tree.parent, bounds.tips, ages, 0.3 * scale * padded / heights[0])
+    return in_order(tree.parent, bounds.tips, ages, 1 - 0.3 / tree.clade_sizes)
 
 
 def _scale(tree: Tree, bounds: Bounds, relative: Floats, height: float) -> float:

@@ -7,7 +7,7 @@ from cladence.base.arrays import Floats
 from cladence.dating.bounds import truncated_normal
 from cladence.dating.clock import TREND, Clock
 from cladence.dating.model import Model, Terms
-from cladence.dating.passes import AGE, CHANGES, DURATION, RATE_STEP, in_order
+from cladence.dating.passes import AGE, CHANGES, DURATION, RATE_STEP
 from cladence.tree import walks
 
 # The prior deviations of the independent and the inherited variance, and of the sampling variance's factor.
@@ -22,7 +22,7 @@ def bounded_ages(model: Model) -> Floats:
     floors, ceilings = model.bounds.floors, model.bounds.ceilings
     margin = 1e-6 * np.minimum(ceilings - floors, model.ages - model.bounds.tips)
     wanted = np.clip(model.ages, floors + margin, ceilings - margin)
-    return in_order(model.tree.parent, floors, wanted, model.durations() / 2)
+    return model.ordered(floors, wanted, 0.5)
 
 
 class Posterior:
@@ -66,10 +66,8 @@ class Posterior:
         wanted = self.quantiles(ndtr(np.clip((changes[0] / self._age_sd)[self._free], -4.5, 4.5)))
         # A Gaussian duration can be negative; the least allowed is a log-normal one of the same rank.
         spread = np.sqrt(np.log1p(self._duration_sd**2))
-        gaps = self._model.durations() * np.exp(
-            spread * (np.minimum(changes[1] / self._duration_sd, 0) - spread / 2)
-        )
-        return in_order(self._model.tree.parent, self._model.bounds.floors, wanted, gaps / 2)
+        kept = np.exp(spread * (np.minimum(changes[1] / self._duration_sd, 0) - spread / 2))
+        return self._model.ordered(self._model.bounds.floors, wanted, kept / 2)
 
 
 def _doubt_in_clock(model: Model) -> tuple[Clock, Floats]:
