@@ -32,7 +32,9 @@ def radiating_tree(n_tips, rng, sd=0.17):
         end[node] = now
         alive += [len(parent), len(parent) + 1]
         rates += list(rate * rng.lognormal(-(sd**2), sd, 2))
-        parent, start, end = parent + [node, node], start + [now, now], end + [now, now]
+        parent += [node, node]
+        start += [now, now]
+        end += [now, now]
     for node in alive:
         end[node] = now
     return _tree(parent, np.subtract(end, start))
@@ -64,13 +66,19 @@ def epidemic_tree(n_tips, rng):
             return _unit_height(tree.prune(rng.choice(tree.tip_names, n_tips, replace=False)))
 
 
+def real_tree(n_tips, rng):
+    """The 90 primates, without the labels of their nodes."""
+    tree = primate_tree()
+    return Tree(tree.parent, tree.lengths, np.where(tree.is_tip, tree.labels, ""))
+
+
 SHAPES = {
     "pure birth": birth_death_tree,
     "high extinction": lambda n_tips, rng: birth_death_tree(n_tips, rng, death=0.85),
     "coalescent": coalescent_tree,
     "radiating": radiating_tree,
     "sparse": sparse_tree,
-    "primates": lambda n_tips, rng: primate_tree(),
+    "primates": real_tree,
     "serial": serial_tree,
     "epidemic": epidemic_tree,
 }

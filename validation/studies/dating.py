@@ -1,8 +1,8 @@
 """The error of `date_tree` beside LSD2's, and the coverage of its intervals.
 
 Both are given the true rooted topology and the number of sites. LSD2 also uses the true place of the root
-along its branch, and is scored by the best of three settings in each cell. The trees with high extinction, the
-sparse ones and the primates, and all clocks but the first three, were kept out of all tuning.
+along its branch, and is scored by the best of three settings in each cell. The trees with high extinction,
+the sparse ones and the primates, and all clocks but the first three, were kept out of all tuning.
 """
 
 import tempfile
@@ -51,7 +51,7 @@ def accuracy(shape, clock, n_tips):
     for _ in range(REPLICATES[n_tips]):
         ages, changes, n_sites, tip_ages = simulate(shape, clock, n_tips, rng)
         try:
-            dated = date_tree(changes, tip_ages=tip_ages, n_sites=n_sites)
+            dated = date_tree(changes, tip_ages=tip_ages, n_sites=n_sites, root="keep")
         except InputError:
             refused += 1
             continue

@@ -4,9 +4,11 @@ Every step has its defaults, so no outgroup is named and `date_tree` must find t
 rows' kinds of data were used in tuning.
 """
 
+from contextlib import suppress
+
 import pandas as pd
 
-from cladence import date_tree, infer_tree, rate_shifts, study_rates
+from cladence import InputError, date_tree, infer_tree, rate_shifts, study_rates
 from validation.dating_simulators import CLOCKS, SHAPES
 from validation.sequence_simulators import as_alignment, dna, site_rates
 from validation.simulators import at_tips, brownian
@@ -33,21 +35,24 @@ def alarms(tree, y):
 
 
 def cell(shape, clock):
-    rng, rows = generator("dating rates", shape, clock), []
+    rng, dated, undated = generator("dating rates", shape, clock), [], []
     for _ in range(REPLICATES):
         truth = SHAPES[shape](N_TIPS, rng)
         changes = truth.with_lengths(HEIGHT * CLOCKS[clock](truth, rng) * truth.lengths)
         inferred = infer_tree(as_alignment(truth, dna(changes, site_rates(N_SITES, True, rng), "HKY", rng)))
         y = at_tips(truth, brownian(truth, rng))
-        trees = {"dated": date_tree(inferred, n_sites=N_SITES).tree, "undated": inferred}
-        rows.append(
-            {
-                f"{test}, {name}": alarm
-                for name, tree in trees.items()
-                for test, alarm in alarms(tree, y).items()
-            }
-        )
-    return {"tree": shape, "clock": clock, **(100 * pd.DataFrame(rows).mean())}
+        dated.append(alarms(date_tree(inferred, n_sites=N_SITES).tree, y))
+        # Species whose sequences are identical are no distance apart, and the analyses refuse that.
+        with suppress(InputError):
+            undated.append(alarms(inferred, y))
+    rates = [100 * pd.DataFrame(rows, columns=TESTS).mean() for rows in (dated, undated)]
+    return {
+        "tree": shape,
+        "clock": clock,
+        **rates[0].add_suffix(", dated"),
+        **rates[1].add_suffix(", undated"),
+        "undated trees accepted": len(undated),
+    }
 
 
 def main():

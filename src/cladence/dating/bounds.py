@@ -23,7 +23,7 @@ DAMPING = 0.7
 
 
 class Calibration(NamedTuple):
-    """Limits on the age of the common ancestor of some species, or of a labelled node; with none, the root."""
+    """Limits on the age of some species' common ancestor, or of a labelled node; without names, the root."""
 
     names: tuple[str, ...]
     minimum: float
@@ -154,7 +154,7 @@ def _conflict(
 class Sites:
     """A normal stand-in for each calibration, found by expectation propagation (Minka 2001).
 
-    It gives the node's age the mean and variance that it has when the other evidence is cut off at its limits.
+    It gives the age the mean and variance that it has when the other evidence is cut off at its limits.
     """
 
     def __init__(self, bounds: Bounds, ages: Floats) -> None:

@@ -169,6 +169,6 @@ def _require_signal(result: DatedTree) -> None:
     height = model.ages[0] - model.bounds.tips[model.tree.tips].mean()
     if not result.posterior.root_deviation < MOST_SCALE_DOUBT * height:
         raise InputError(
-            "The tips' ages set no scale: older tips are not clearly nearer to the root. Check that ages count "
-            "back from the present, or add a maximum for the root (root_age, --root-age)."
+            "The tips' ages set no scale: older tips are not clearly nearer to the root. Check that ages "
+            "count back from the present, or add a maximum for the root (root_age, --root-age)."
         )

@@ -28,7 +28,7 @@ COLLAPSED = 1e-12
 MOST_OVERDISPERSION = 10
 # Keeps steps finite when nothing sets the scale. It is the precision of the root's log age, with no pull.
 SCALE_PRECISION = 0.01
-# The effective parameters that a variance must explain before it is kept, and how much its steps are lengthened.
+# The effective parameters that a variance must explain to be kept, and how much its steps are lengthened.
 PARSIMONY, OVERRELAXATION = 0.5, 1.6
 
 

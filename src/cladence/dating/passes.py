@@ -146,7 +146,7 @@ def covariances(shape: Shape, factor: Floats) -> Floats:
 
 @kernel
 def in_order(parent: Ints, floors: Floats, wanted: Floats, most: Floats) -> Floats:
-    """The wanted ages, each lowered if need be to the share `most` of the way from its floor to its parent."""
+    """The wanted ages, each held to at most the share `most` of the way from its floor to its parent."""
     ages = wanted.copy()
     for node in range(1, len(parent)):
         ages[node] = min(ages[node], floors[node] + most[node] * (ages[parent[node]] - floors[node]))

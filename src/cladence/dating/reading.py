@@ -13,9 +13,11 @@ from cladence.data.names import TipFinder
 from cladence.dating.bounds import Age, Calibration, calibration
 from cladence.io.cell_values import read_columns
 from cladence.io.grid import Grid
+from cladence.io.layout import heading_or_number
 from cladence.io.tables import _read_grid, read_traits
 from cladence.tree import Tree
 
+MOST_TITLE_ROWS = 50
 LAYOUT = "It needs two columns of species, and columns headed min and max, or age."
 # A heading's words, less any unit in brackets.
 _HEADINGS = {
@@ -23,7 +25,8 @@ _HEADINGS = {
     "maximum": re.compile(r"(age )?(max|maximum|upper|oldest)( age| bound)?( ma| mya| myr)?"),
     "age": re.compile(r"(fixed )?age( ma| mya| myr)?"),
 }
-_NUMBER = r"(?:\d+(?:\.\d+)?|\.\d+)(?:e[-+]?\d+)?"
+_TIP_HEADINGS = {"age": r"\bages?\b", "date": r"date|\byear\b"}
+_NUMBER = r"\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 _RANGE = re.compile(rf"({_NUMBER})? *(?:\.\.|-|–) *({_NUMBER})?", re.I)
 
 
@@ -48,43 +51,39 @@ def parse_calibration(text: str) -> Calibration:
 
 def read_calibrations(path: str | Path, tree: Tree) -> list[Calibration]:
     """A table with a row for each calibration: two species, and `min` and `max` or a fixed `age`."""
-    finder = TipFinder(tree)
-    grid = _read_grid(path, finder, None)
+    grid = _read_grid(path, TipFinder(tree), None)
     headings, rows = _header_and_rows(grid, path)
-    numbers = {kind: _column_of(kind, headings, path) for kind in _HEADINGS}
-    texts = {
+    columns = {kind: _column_of(kind, headings, path) for kind in _HEADINGS}
+    _refuse_ragged(grid, rows, len(headings), max(columns.values()), path)
+    others = {
         column: grid.texts(grid.cells(rows, column))
         for column in range(len(headings))
-        if column not in numbers.values()
+        if column not in columns.values()
     }
-    species = [
-        column for column, names in texts.items() if not set(names) <= {""} and _names_tips(finder, names)
-    ]
-    if len(species) < 2:
-        seen = listed([name for names in texts.values() for name in names[:1] if name], 4)
-        raise InputError(
-            f"{path} has {len(species) or 'no'} column that names tips of the tree. {LAYOUT} Its first row has "
-            f"{seen or 'no names'}; the tree has {listed(tree.tip_names, 3)}."
-        )
-    if unused := [
-        headings[column] or f"column {column + 1}"
-        for column in texts
-        if column not in species and any(texts[column])
-    ]:
-        note(f"Not used from {path}: {listed(unused)}.")
-    minima, maxima, fixed = _ages(grid, rows, numbers).T
+    species = zip(*_species_columns(others, headings, tree, path), strict=True)
     found = []
-    for at, row in enumerate(rows.tolist()):
-        names = [texts[column][at] for column in species if texts[column][at]]
+    for row, names, ages in zip(rows.tolist(), species, _ages(grid, rows, columns), strict=True):
         try:
-            found.append(_from_row(names, minima[at], maxima[at], fixed[at]))
+            found.append(_from_row([name for name in names if name], *ages))
         except InputError as error:
             raise InputError(f"{path}, {grid.place([row])}: {error}") from None
     return found
 
 
-def _names_tips(finder: TipFinder, names: list[str]) -> bool:
-    return bool((finder.locate(names) >= 0).any())
+def _species_columns(
+    texts: dict[int, list[str]], headings: list[str], tree: Tree, path: str | Path
+) -> list[list[str]]:
+    finder = TipFinder(tree)
+    species = [column for column, names in texts.items() if (finder.locate(names) >= 0).any()]
+    if len(species) < 2:
+        seen = listed([names[0] for names in texts.values() if names[0]], 4) or "no names"
+        raise InputError(
+            f"{path} has {'only one' if species else 'no'} column that names tips of the tree. {LAYOUT} "
+            f"Its first row has {seen}; the tree has {listed(tree.tip_names, 3)}."
+        )
+    if unused := [column for column, cells in texts.items() if column not in species and any(cells)]:
+        note(f"Not used from {path}: {listed([heading_or_number(headings, each) for each in unused])}.")
+    return [texts[column] for column in species]
 
 
 def _words(heading: str) -> str:
@@ -93,32 +92,31 @@ def _words(heading: str) -> str:
 
 def _header_and_rows(grid: Grid, path: str | Path) -> tuple[list[str], Ints]:
     filled = np.flatnonzero(grid.filled)
-    for at, header in enumerate(filled[:50].tolist()):
-        headings = grid.row(header)
-        if grid.filled[header] > 2 and any(
-            each.fullmatch(_words(text)) for each in _HEADINGS.values() for text in headings
-        ):
-            rows = filled[at + 1 :]
-            break
-    else:
+    header = next((row for row in filled[:MOST_TITLE_ROWS].tolist() if _is_header(grid.row(row))), None)
+    if header is None:
         raise InputError(f"{path} has no header for calibrations. {LAYOUT}")
-    is_remark = np.array([text.startswith("#") for text in grid.texts(grid.cells(rows, 0))], dtype=bool)
-    if len(skipped := np.r_[filled[:at], rows[is_remark]]):
+    is_remark = np.array([text.startswith("#") for text in grid.texts(grid.cells(filled, 0))])
+    is_data = (filled > header) & ~is_remark
+    if len(skipped := filled[~is_data & (filled != header)]):
         note(f"Skipped the text on {grid.place(skipped)} of {path}.")
-    if not len(rows := rows[~is_remark]):
+    if not is_data.any():
         raise InputError(f"{path} has no calibrations below its header.")
-    # A short row does not show which of its ages is missing.
-    last = max(
-        column
-        for column, text in enumerate(headings)
-        if any(each.fullmatch(_words(text)) for each in _HEADINGS.values())
+    return grid.row(header), filled[is_data]
+
+
+def _is_header(cells: list[str]) -> bool:
+    return len(cells) > 2 and any(
+        each.fullmatch(_words(cell)) for each in _HEADINGS.values() for cell in cells
     )
-    if (ragged := grid.filled_past(rows, len(headings)) | (grid.widths[rows] <= last)).any():
+
+
+def _refuse_ragged(grid: Grid, rows: Ints, width: int, last_age: int, path: str | Path) -> None:
+    """A short row does not show which of its ages is missing."""
+    if len(ragged := rows[grid.filled_past(rows, width) | (grid.widths[rows] <= last_age)]):
         raise InputError(
-            f"In {path}, {grid.place(rows[ragged][:1])} has {grid.widths[rows[ragged][0]]} fields and the header has "
-            f"{len(headings)}. Give each row every field, with NA for an age that is not known, and start a remark with #."
+            f"In {path}, {grid.place(ragged[:1])} has {grid.widths[ragged[0]]} fields and the header has "
+            f"{width}. Give each row every field, with NA for an unknown age, and start a remark with #."
         )
-    return headings, rows
 
 
 def _column_of(kind: str, headings: list[str], path: str | Path) -> int:
@@ -156,11 +154,8 @@ def _from_row(names: list[str], minimum: float, maximum: float, fixed: float) ->
 def read_tip_column(path: str | Path, tree: Tree, kind: str) -> pd.Series:
     """The tips' ages or dates: a table's only column beside the species, or the one headed by `kind`."""
     table = read_traits(path, tree)
-    columns = (
-        [name for name in table if _words(name) == kind]
-        or [name for name in table if kind in _words(name).split()]
-        or list(table)
-    )
+    exact = [name for name in table if _words(name) == kind]
+    columns = exact or [name for name in table if re.search(_TIP_HEADINGS[kind], _words(name))] or list(table)
     if len(columns) != 1:
         raise InputError(
             f"{path} needs one column headed {kind}, and has {listed(columns) or 'only species'}."

@@ -152,13 +152,13 @@ class DatedTree(Result):
             (
                 "independent_sd",
                 "Independent rate variation (sd of a branch's log rate)",
-                clock.independent**0.5,
+                round(clock.independent**0.5, 2),
                 None,
             ),
             (
                 "inherited_sd",
                 "Inherited rate variation (sd of the log rate, root to tip)",
-                clock.inherited**0.5,
+                round(clock.inherited**0.5, 2),
                 None,
             ),
             ("effective_sites", "Sites that the lengths' sampling error implies", clock.sites, None),

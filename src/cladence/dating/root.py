@@ -62,7 +62,7 @@ def find_root(tree: Tree, tip_ages: Floats, n_sites: float | None) -> Tree:
 
 
 def _model(tree: Tree, node: int, tip_ages: Floats, n_sites: float | None, clock: Clock | None) -> Model:
-    """For the root above `node`. Calibrations are left out, as the nodes that they name move with the root."""
+    """For the root above `node`. Calibrations are left out, as their nodes move with the root."""
     rooted = rooted_on(tree, tree.clade(node))
     ages = tip_ages[tree.tip_index.get_indexer(rooted.tip_index)]
     unit = [] if np.ptp(ages) else [calibration((), ages[0] + 1)]

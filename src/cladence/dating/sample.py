@@ -66,7 +66,7 @@ class DatedSample(Result):
 
 def date_each(date: Callable[[Tree], DatedTree], trees: Iterable[Tree], draws: int, seed: int) -> DatedSample:
     """Date every tree, and draw `draws` trees around each."""
-    rows, kept, seeds = [], [], np.random.default_rng(seed_sequence(seed))
+    first, rows, seeds = None, [], np.random.default_rng(seed_sequence(seed))
     texts: dict[str, list[str]] = {TREE_FILE: [], DRAWS_FILE: []}
     for number, tree in enumerate(trees, 1):
         require_draws(number * draws, tree.n_tips)
@@ -74,11 +74,12 @@ def date_each(date: Callable[[Tree], DatedTree], trees: Iterable[Tree], draws: i
             dated = date(tree)
         except InputError as error:
             raise InputError(f"Tree {number:,}: {error}") from None
-        kept = kept or [dated]
+        first = first or dated
         found = {each.name: each.numbers(dated.level)["estimate"] for each in dated.findings()}
         rows.append({"species": tree.n_tips, **found, "root": dated.rooting.how})
         for name, text in dated.files(draws, int(seeds.integers(2**62))).items():
             texts[name].append(text)
     table = pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="tree"))
     files = {name: "".join(parts) for name, parts in texts.items() if parts}
-    return DatedSample(first=kept[0], table=table, files=files, level=kept[0].level)
+    assert first is not None
+    return DatedSample(first=first, table=table, files=files, level=first.level)

@@ -12,7 +12,7 @@ FIRST_COUNT, MOST_COUNT = 10.0, 1e7
 
 
 def without_change(tree: Tree) -> Bools:
-    """The branches below the root with no substitution, which programs write as 0 or as their least length."""
+    """Which branches have no substitution. Programs write that as 0, or as their least length."""
     lengths = tree.lengths[1:]
     return np.asarray((lengths <= 3 * lengths.min()) & (lengths < lengths.mean() / 10))
 

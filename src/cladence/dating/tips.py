@@ -5,7 +5,7 @@ import datetime
 import re
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from cladence.data.matching import as_numbers
 from cladence.data.names import TipFinder, no_common_names, refuse_repeats
 from cladence.tree import Tree
 
-BySpecies = pd.Series | Mapping[str, Any]
+BySpecies: TypeAlias = pd.Series | Mapping[str, Any]
 
 YEARS = 1800, 2100
 _DATE = re.compile(r"(\d{4})(?:[-/](\d\d?|XX)(?:[-/](\d\d?|XX)(?:[ T][\d:.]+)?)?)?", re.I)
@@ -82,6 +82,9 @@ def _from_dates(tree: Tree, column: pd.Series) -> TipAges:
         raise InputError(
             f"Every tip needs a date, and these have none: {listed(column.index[column.isna()])}."
         )
+    if not all(isinstance(cell, Real) for cell in column) or not (column % 1).any():
+        # A whole number is a year, and not its first moment, unless it stands among decimal years.
+        column = column.map(lambda cell: f"{cell:.0f}" if isinstance(cell, Real) and cell % 1 == 0 else cell)
     spans = np.array([_span(str(name), cell) for name, cell in column.items()])
     years, is_vague = spans.mean(axis=1), np.ptp(spans, axis=1) > 0.01
     if is_vague.any():
@@ -91,14 +94,14 @@ def _from_dates(tree: Tree, column: pd.Series) -> TipAges:
 
 
 def _span(name: str, cell: Any) -> tuple[float, float]:
-    """When a date begins and ends, in decimal years. A number is a moment; a year alone in text is not."""
+    """When a date begins and ends, in decimal years."""
     if isinstance(cell, Real) and abs(float(cell)) < YEARS[1] + 900:
         return float(cell), float(cell)
     text = cell.strftime("%Y-%m-%d") if isinstance(cell, datetime.date) else str(cell).strip()
     if _YEAR.fullmatch(text):
         return _span(name, float(text.replace(",", ".")))
     refusal = InputError(
-        f"The date of {name} is {text}. Write it year first, as 2019-05-31, 2019-05 or a decimal year, 2019.41."
+        f"The date of {name} is {text}. Write it year first, as 2019-05-31, 2019-05 or 2019.41."
     )
     if not (parts := _DATE.fullmatch(text)):
         raise refusal

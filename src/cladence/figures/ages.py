@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from cladence.base.arrays import Floats, Ints
 from cladence.figures.branches import MOST_TIPS, THINNED_TIPS
@@ -21,8 +22,11 @@ def plot_ages(tree: Tree, ages: Floats, limits: Floats, calibrated: Ints, label:
     # The tree's own axis counts from the tips or from the root, and ages need not start at zero.
     origin, direction = (ages.min(), 1) if tree.is_ultrametric else (ages[0], -1)
 
-    def place(age: Floats) -> Floats:
-        return direction * (age - origin)
+    def place(age: ArrayLike) -> Floats:
+        return np.asarray(direction * np.subtract(age, origin))
+
+    def age_at(x: ArrayLike) -> Floats:
+        return np.asarray(origin + np.multiply(direction, x))
 
     inner = np.flatnonzero(~tree.is_tip[plan.nodes])
     barred = inner[np.argsort(-ages[plan.nodes[inner]])[:MOST_BARS]]
@@ -33,7 +37,7 @@ def plot_ages(tree: Tree, ages: Floats, limits: Floats, calibrated: Ints, label:
     ax.set_xlim(left=float(place(limits.max() + 0.02 * tree.height)))
     ax.xaxis.set_visible(False)
     ax.spines["bottom"].set_visible(False)
-    ax.secondary_xaxis("bottom", functions=(lambda x: origin + direction * x, place)).set_xlabel(label)
+    ax.secondary_xaxis("bottom", functions=(age_at, place)).set_xlabel(label)
     add_caption(
         ax,
         ax.get_title("left"),
