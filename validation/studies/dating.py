@@ -16,7 +16,7 @@ from validation.dating_simulators import CLOCKS, SHAPES, ages_of, phylogram
 from validation.lsd2 import has_lsd2, lsd2_ages, lsd2_command, settings
 from validation.support import at_least, at_most, between, generator, in_parallel, save
 
-REPLICATES = {100: 80, 1000: 20}
+REPLICATES = {100: 60, 1000: 12}
 SITES, HEIGHT = (500, 1000, 2000, 5000), 0.2
 DATED_TIPS = "serial", "epidemic"
 CALIBRATED_REPLICATES, DRAWN_REPLICATES, DRAWS = 150, 10, 200

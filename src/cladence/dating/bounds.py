@@ -151,7 +151,7 @@ def _conflict(
     return InputError(f"The calibrations of {older} and {capped} conflict: in this tree, {relation}.")
 
 
-class Sites:
+class Constraints:
     """A normal stand-in for each calibration, found by expectation propagation (Minka 2001).
 
     It gives the age the mean and variance that it has when the other evidence is cut off at its limits.

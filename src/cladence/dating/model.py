@@ -11,7 +11,7 @@ import numpy as np
 
 from cladence.base.arrays import Floats
 from cladence.dating import speciation
-from cladence.dating.bounds import Bounds, Sites
+from cladence.dating.bounds import Bounds, Constraints
 from cladence.dating.clock import TREND, Clock, Evidence, weigh
 from cladence.dating.gaussian import Covariances, Gaussian
 from cladence.dating.passes import AGE, CHANGES, DURATION, RATE_STEP, SPLIT_STEP, SPLITS, Shape, in_order
@@ -60,7 +60,7 @@ class Model:
         self._site_limits = first_sites / MOST_OVERDISPERSION, most_sites
         self.clock = clock or Clock(0.1, 0.2, first_sites)
         self.ages = starting_ages(tree, bounds, self.clock.sites)
-        self.sites = Sites(bounds, self.ages)
+        self.constraints = Constraints(bounds, self.ages)
         self.rate_steps, self.split_steps = np.zeros((2, tree.n_nodes))
         time = self.durations()[1:].sum()
         self.rate_steps[0], self.split_steps[0] = np.log(
@@ -97,7 +97,7 @@ class Model:
         squeeze = np.maximum(evidence.score + self.leverages - terms.splits, 0)
         weights[CHANGES], weights[SPLITS] = evidence.weight + squeeze / 2, split_weights
         weights[RATE_STEP, 1:], weights[SPLIT_STEP, 1:] = 1 / terms.drift[1:], 1 / speciation.DRIFT
-        weights[AGE, self.bounds.nodes] = self.sites.precisions
+        weights[AGE, self.bounds.nodes] = self.constraints.precisions
         weights[AGE, 0] += SCALE_PRECISION / self.ages[0] ** 2
         shape = Shape(self.tree.levels, self.tree.is_tip, terms.durations)
         return Gaussian(shape, weights, self.pair, evidence.shares)
@@ -108,7 +108,7 @@ class Model:
         forces[RATE_STEP, 1:] = TREND - self.rate_steps[1:] / terms.drift[1:]
         forces[SPLIT_STEP, 1:] = -self.split_steps[1:] / speciation.DRIFT
         forces[AGE] = terms.sampling * (1 - self.tree.n_children)
-        forces[AGE, nodes] += self.sites.weighted_means - self.sites.precisions * self.ages[nodes]
+        forces[AGE, nodes] += self.constraints.weighted_means - self.constraints.precisions * self.ages[nodes]
         return forces
 
     def settle(self) -> bool:
@@ -131,7 +131,7 @@ class Model:
         variances = np.maximum(spread.age, 1e-8 * self.ages**2)
         size = float(np.sqrt(np.mean(step[AGE, self._inner] ** 2 / variances[self._inner])))
         if len(nodes):
-            size = max(size, self.sites.update(self.ages[nodes] + step[AGE, nodes], spread.age[nodes]) / 2)
+            size = max(size, self.constraints.update(self.ages[nodes] + step[AGE, nodes], spread.age[nodes]) / 2)
         if learn:
             before = self.clock
             self.clock = before.rescaled(

@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cladence.base.arrays import Ints
+from cladence.base.arrays import Floats, Ints
 from cladence.base.errors import InputError, listed, note
-from cladence.data.matching import as_numbers
 from cladence.data.names import TipFinder
 from cladence.dating.bounds import Age, Calibration, calibration
 from cladence.io.cell_values import read_columns
@@ -62,7 +61,7 @@ def read_calibrations(path: str | Path, tree: Tree) -> list[Calibration]:
     }
     species = zip(*_species_columns(others, headings, tree, path), strict=True)
     found = []
-    for row, names, ages in zip(rows.tolist(), species, _ages(grid, rows, columns), strict=True):
+    for row, names, ages in zip(rows.tolist(), species, _ages(grid, rows, columns, path), strict=True):
         try:
             found.append(_from_row([name for name in names if name], *ages))
         except InputError as error:
@@ -131,14 +130,19 @@ def _column_of(kind: str, headings: list[str], path: str | Path) -> int:
     return columns[0] if columns else -1
 
 
-def _ages(grid: Grid, rows: Ints, columns: dict[str, int]) -> np.ndarray:
-    table = read_columns(
-        grid, grid.cells(rows[:, None], np.array([*columns.values()])), None, ["Inf", "inf"], ()
-    )
-    table = table.set_axis([f"The {kind}" for kind in columns], axis=1).set_axis(
-        [grid.place([row]) for row in rows]
-    )
-    return np.column_stack([as_numbers(table[name], np.arange(len(rows))) for name in table])
+def _ages(grid: Grid, rows: Ints, columns: dict[str, int], path: str | Path) -> Floats:
+    """A row of minimum, maximum and fixed age for each row; NaN where there is none."""
+    cells = grid.cells(rows[:, None], np.array([*columns.values()]))
+    unlimited = np.array([text.lower() == "inf" for text in grid.texts(cells[:, 1])])
+    cells[unlimited, 1] = grid.no_cell
+    ages = read_columns(grid, cells, None, (), ()).to_numpy(dtype=object)
+    for (row, _), cell in np.ndenumerate(ages):
+        if isinstance(cell, str):
+            raise InputError(
+                f"{path}, {grid.place([rows[row]])}: {cell} is not clearly an age. Write a plain number, "
+                "such as 6.5 or 1200, or leave the cell empty."
+            )
+    return np.where(pd.isna(ages), np.nan, ages).astype(float)
 
 
 def _from_row(names: list[str], minimum: float, maximum: float, fixed: float) -> Calibration:

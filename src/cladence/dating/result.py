@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from typing import Any, Literal, NamedTuple
 
@@ -78,10 +78,8 @@ class DatedTree(Result):
     @cached_property
     def _limits(self) -> Floats:
         tail = (1 - self.level) / 2
-        return (
-            np.array([self.posterior.quantiles(tail), self.posterior.quantiles(1 - tail)])
-            + self.tips.ages.min()
-        )
+        both = [self.posterior.quantiles(chance) for chance in (tail, 1 - tail)]
+        return np.array(both) + float(self.tips.ages.min())
 
     def _tree_of(self, ages: Floats) -> Tree:
         given = self.model.tree
@@ -135,35 +133,21 @@ class DatedTree(Result):
         return (self._tree_of(self.posterior.draw(rng)) for _ in range(n))
 
     def findings(self) -> list[Finding]:
-        clock, (lower, upper) = self.model.clock, self._limits[:, 0].tolist()
-        is_open = lower < upper
-        found = [("root_age", "The root's age", self.root_age, (lower, upper) if is_open else None)]
+        estimate, clock = partial(Estimate, method=METHOD), self.model.clock
+        lower, upper = self._limits[:, 0].tolist()
+        interval = (lower, upper) if lower < upper else None
+        root = [estimate("root_age", "The root's age", self.root_age, interval, headline=True)]
         if (latest := self.tips.latest) is not None:
-            found.append(
-                (
-                    "root_date",
-                    "The root's date",
-                    latest - self.root_age,
-                    (latest - upper, latest - lower) if is_open else None,
-                )
-            )
-        found += [
-            ("rate", "Substitutions per site in a unit of time", self.rate, None),
-            (
-                "independent_sd",
-                "Independent rate variation (sd of a branch's log rate)",
-                round(clock.independent**0.5, 2),
-                None,
-            ),
-            (
-                "inherited_sd",
-                "Inherited rate variation (sd of the log rate, root to tip)",
-                round(clock.inherited**0.5, 2),
-                None,
-            ),
-            ("effective_sites", "Sites that the lengths' sampling error implies", clock.sites, None),
+            dates = interval and (latest - upper, latest - lower)
+            root.append(estimate("root_date", "The root's date", latest - self.root_age, dates, headline=True))
+        independent, inherited = np.sqrt(clock[:2]).round(2).tolist()
+        return [
+            *root,
+            estimate("rate", "Substitutions per site in a unit of time", self.rate),
+            estimate("independent_sd", "Independent rate variation (sd of a branch's log rate)", independent),
+            estimate("inherited_sd", "Inherited rate variation (sd of the log rate, root to tip)", inherited),
+            estimate("effective_sites", "Sites that the lengths' sampling error implies", clock.sites),
         ]
-        return [Estimate(*each, method=METHOD, headline=each[0].startswith("root")) for each in found]
 
     def preface(self) -> str:
         return "No ages were given, so time is relative: the root's age is set to 1." * self.is_relative
@@ -183,14 +167,10 @@ class DatedTree(Result):
         return found
 
     def _found_root(self) -> str:
-        tree, rooting = self.tree, self.rooting
-        side = sorted(
-            min(
-                tree.clade(1), tree.clade(int(tree.clade_ends[1])), key=lambda names: (len(names), min(names))
-            )
-        )
+        sides = (sorted(self.tree.clade(node)) for node in self.model.pair)
+        side = min(sides, key=lambda names: (len(names), names))
         return sentences(
-            rooting.detail,
+            self.rooting.detail,
             f"The root was placed where the clock fits best, between {listed(side, 3)} and the rest.",
         )
 
