@@ -47,7 +47,7 @@ def covered(dated, ages):
 
 def accuracy(shape, clock, n_tips):
     """Errors are the root of the mean square over internal nodes, in percent of the root's age."""
-    rng, rows, refused = generator("dating", shape, clock, n_tips), [], 0
+    rng, rows, refused = generator("dating errors", shape, clock, n_tips), [], 0
     for _ in range(REPLICATES[n_tips]):
         ages, changes, n_sites, tip_ages = simulate(shape, clock, n_tips, rng)
         try:
@@ -108,7 +108,7 @@ def known_ages(kind, ages, clades, rng):
 
 def calibrated(kind, shape):
     """At 100 tips, under each clock in turn. Every other data set has its number of sites withheld."""
-    rng, nodes, roots, inside = generator("dating calibrations", kind, shape), [], [], []
+    rng, nodes, roots, inside = generator("dating intervals", kind, shape), [], [], []
     for number in range(CALIBRATED_REPLICATES):
         ages, changes, n_sites, tip_ages = simulate(shape, list(CLOCKS)[number % len(CLOCKS)], 100, rng)
         known = known_ages(kind, ages, changes.keys[changes.clade_sizes >= 5][1:], rng)

@@ -91,12 +91,17 @@ class Model:
         splits = clade_rates * np.maximum(times[self._above] - times, 0)
         return Terms(durations, drift, evidence, splits, grid.sampling_rate())
 
-    def gaussian(self, terms: Terms, split_weights: Floats) -> Gaussian:
+    def gaussian(self, terms: Terms, for_intervals: bool = False) -> Gaussian:
         evidence, weights = terms.evidence, np.zeros((6, self.tree.n_nodes))
         # A branch that its neighbours squeeze is stiffer than its expected substitutions imply.
         squeeze = np.maximum(evidence.score + self.leverages - terms.splits, 0)
-        weights[CHANGES], weights[SPLITS] = evidence.weight + squeeze / 2, split_weights
-        weights[RATE_STEP, 1:], weights[SPLIT_STEP, 1:] = 1 / terms.drift[1:], 1 / speciation.DRIFT
+        weights[CHANGES], weights[RATE_STEP, 1:] = evidence.weight + squeeze / 2, 1 / terms.drift[1:]
+        if for_intervals:
+            weights[SPLITS], weights[SPLIT_STEP, 1:] = self.leverages, 1 / speciation.INTERVAL_DRIFT
+        else:
+            # The larger of the prior's curvatures, in the duration and in the rate, never overshoots.
+            weights[SPLITS] = np.maximum(self.leverages, terms.splits)
+            weights[SPLIT_STEP, 1:] = 1 / speciation.DRIFT
         weights[AGE, self.bounds.nodes] = self.constraints.precisions
         weights[AGE, 0] += SCALE_PRECISION / self.ages[0] ** 2
         shape = Shape(self.tree.levels, self.tree.is_tip, terms.durations)
@@ -125,13 +130,14 @@ class Model:
     def improve(self, learn: bool = True) -> float:
         """Take one step, also in the clock if asked to `learn`, and return its size."""
         terms, nodes = self.terms(self.clock), self.bounds.nodes
-        # The larger of the prior's curvatures, in the duration and in the rate, never overshoots.
-        gaussian = self.gaussian(terms, np.maximum(self.leverages, terms.splits))
+        gaussian = self.gaussian(terms)
         step, spread = gaussian.solve(self._forces(terms)), gaussian.covariances()
         variances = np.maximum(spread.age, 1e-8 * self.ages**2)
         size = float(np.sqrt(np.mean(step[AGE, self._inner] ** 2 / variances[self._inner])))
         if len(nodes):
-            size = max(size, self.constraints.update(self.ages[nodes] + step[AGE, nodes], spread.age[nodes]) / 2)
+            size = max(
+                size, self.constraints.update(self.ages[nodes] + step[AGE, nodes], spread.age[nodes]) / 2
+            )
         if learn:
             before = self.clock
             self.clock = before.rescaled(
@@ -172,7 +178,7 @@ class Model:
         rates = ((self.rate_steps[1:] - TREND * drift) ** 2 / drift + np.log(drift)).sum()
         ages = np.log(terms.splits[inner] / terms.durations[inner]).sum() - terms.splits.sum()
         clades = self.split_steps[1:] @ self.split_steps[1:] / speciation.DRIFT
-        volume = self.gaussian(terms, np.maximum(self.leverages, terms.splits)).log_volume()
+        volume = self.gaussian(terms).log_volume()
         return float(lengths + ages - (rates + clades) / 2 + volume)
 
 

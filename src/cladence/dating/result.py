@@ -139,7 +139,9 @@ class DatedTree(Result):
         root = [estimate("root_age", "The root's age", self.root_age, interval, headline=True)]
         if (latest := self.tips.latest) is not None:
             dates = interval and (latest - upper, latest - lower)
-            root.append(estimate("root_date", "The root's date", latest - self.root_age, dates, headline=True))
+            root.append(
+                estimate("root_date", "The root's date", latest - self.root_age, dates, headline=True)
+            )
         independent, inherited = np.sqrt(clock[:2]).round(2).tolist()
         return [
             *root,

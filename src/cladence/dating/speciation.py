@@ -10,8 +10,9 @@ from cladence.base.arrays import Floats, Ints
 from cladence.base.jit import kernel
 from cladence.tree import Tree
 
-# The variance that each split adds to the log rate of splitting.
-DRIFT = 0.03
+# The variance that each split adds to the log rate of splitting. Intervals allow clades to differ more than
+# estimates do, as a prior that is slightly wrong would otherwise make them too narrow.
+DRIFT, INTERVAL_DRIFT = 0.03, 0.15
 N_CELLS = 32
 # The prior variance, per unit of log age, of the slope of a log rate. Sampling can stop abruptly.
 SPLIT_BENDING, SAMPLING_BENDING = 0.3, 100.0

@@ -34,7 +34,7 @@ class Posterior:
     def __init__(self, model: Model, ages: Floats) -> None:
         self._model, self._ages = model, ages
         clock, self._responses = _doubt_in_clock(model)
-        self._gaussian = model.gaussian(model.terms(clock), model.leverages)
+        self._gaussian = model.gaussian(model.terms(clock), for_intervals=True)
         spread = self._gaussian.covariances()
         variances = np.array([spread.age, spread.duration]) + (self._responses**2).sum(axis=0)
         floors, ceilings = model.bounds.floors, model.bounds.ceilings
@@ -77,7 +77,7 @@ def _doubt_in_clock(model: Model) -> tuple[Clock, Floats]:
     mean is above an estimate that lies near zero. The fourth error is that of the trend.
     """
     terms = model.terms(model.clock)
-    gaussian, weights = model.gaussian(terms, model.leverages), terms.evidence.weight
+    gaussian, weights = model.gaussian(terms, for_intervals=True), terms.evidence.weight
     variates = _working_variates(model, terms)
     fitted, responses = np.empty_like(variates), np.empty((4, 2, len(weights)))
     for which, variate in enumerate(variates):
