@@ -1,7 +1,7 @@
 """False alarms about a Brownian trait, on a tree inferred from an alignment with uneven molecular rates.
 
-In the first table every step has its defaults, so `date_tree` must find the root. In the second, one more species
-is sequenced and named as the outgroup. Only the first two rows' kinds of data were used in tuning.
+In the first table every step has its defaults, so `date_tree` must find the root. In the second, one more
+species is sequenced and named as the outgroup. Only the first two rows' kinds of data were used in tuning.
 """
 
 from contextlib import suppress
