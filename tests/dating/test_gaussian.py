@@ -6,7 +6,7 @@ from scipy import integrate, stats
 
 from cladence.dating.bounds import truncated_normal
 from cladence.dating.clock import weigh
-from cladence.dating.gaussian import Gaussian
+from cladence.dating.gaussian import Gaussian, Workspace
 from cladence.dating.passes import AGE, CHANGES, DURATION, RATE_STEP, SPLITS, Shape
 from cladence.dating.root import _most_clocklike
 from tests.support import path_matrix, random_tree
@@ -31,12 +31,14 @@ def twins(awkward_tree):
     weights[DURATION], weights[1:, 0] = 0, 0
     pair = np.flatnonzero(tree.parent == 0)[:2]
     shares = np.array([0.3, 0.7])
+    space = Workspace(tree.n_nodes)
+    space.weights[:] = weights
     rows = dense_rows(tree, durations)
     pooled = rows.copy()
     pooled[CHANGES, pair] = shares @ rows[CHANGES, pair]
     covariance = np.linalg.inv(np.einsum("qni,qn,qnj->ij", pooled, weights, pooled, optimize=True))
     return (
-        Gaussian(Shape(tree.levels, tree.is_tip, durations), weights, pair, shares),
+        Gaussian(Shape(tree.levels, tree.is_tip, durations), space, pair, shares),
         rows,
         pooled,
         covariance,

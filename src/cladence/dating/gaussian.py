@@ -20,6 +20,14 @@ class Covariances(NamedTuple):
     with_splits: Floats
 
 
+class Workspace:
+    """The large arrays of one `Gaussian` at a time. Fresh memory would take a third of each round."""
+
+    def __init__(self, n_nodes: int) -> None:
+        self.factor = np.empty((n_nodes, 3, 6))
+        self.weights, self.forces, self.response, self.covariances = np.zeros((4, 6, n_nodes))
+
+
 class Gaussian:
     """A weighted sum of squares of the quantities that `passes` names.
 
@@ -27,21 +35,23 @@ class Gaussian:
     their total weight. That term does not fit the tree, and is added by the Sherman-Morrison formula.
     """
 
-    def __init__(self, shape: Shape, weights: Floats, pair: Ints, shares: Floats) -> None:
-        self.shape, self.weights, self.pair, self.shares = shape, weights, pair, shares
-        pooled, push = weights[CHANGES, pair], np.zeros(weights.shape)
-        weights[CHANGES, pair], push[CHANGES, pair] = 0.0, shares
-        self._factor = passes.factorise(shape, weights)
-        weights[CHANGES, pair] = pooled
-        self._response = passes.solve(shape, self._factor, push)
+    def __init__(self, shape: Shape, space: Workspace, pair: Ints, shares: Floats) -> None:
+        """`space` holds the weights."""
+        self.shape, self.weights, self.pair, self.shares = shape, space.weights, pair, shares
+        self._factor, self._response, self._found = space.factor, space.response, space.covariances
+        pooled, self.weights[CHANGES, pair] = self.weights[CHANGES, pair], 0.0
+        passes.factorise(shape, self.weights, self._factor)
+        self.weights[CHANGES, pair] = pooled
+        self._response[:], self._response[CHANGES, pair] = 0.0, shares
+        passes.solve(shape, self._factor, self._response)
         self._gain = 1 / (1 / pooled.sum() + self._pooled(self._response))
 
     def _pooled(self, changes: Floats) -> float:
         return float(self.shares @ changes[CHANGES, self.pair])
 
     def solve(self, forces: Floats) -> Floats:
-        """The changes that balance the forces. Both of the root's branches report their pooled CHANGES."""
-        changes = passes.solve(self.shape, self._factor, forces)
+        """Turn forces into the changes that balance them. The root's branches get their pooled CHANGES."""
+        passes.solve(self.shape, self._factor, changes := forces)
         correction = self._gain * self._pooled(changes)
         for row, response in zip(changes, self._response, strict=True):
             row -= correction * response
@@ -49,7 +59,8 @@ class Gaussian:
         return changes
 
     def covariances(self) -> Covariances:
-        found, response = passes.covariances(self.shape, self._factor), self._response
+        found, response = self._found, self._response
+        passes.covariances(self.shape, self._factor, found)
         pairs = (
             *((row, row) for row in (AGE, DURATION, CHANGES, RATE_STEP)),
             (DURATION, CHANGES),

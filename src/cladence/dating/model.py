@@ -13,7 +13,7 @@ from cladence.base.arrays import Floats
 from cladence.dating import speciation
 from cladence.dating.bounds import Bounds, Constraints
 from cladence.dating.clock import TREND, Clock, Evidence, weigh
-from cladence.dating.gaussian import Covariances, Gaussian
+from cladence.dating.gaussian import Covariances, Gaussian, Workspace
 from cladence.dating.passes import AGE, CHANGES, DURATION, RATE_STEP, SPLIT_STEP, SPLITS, Shape, in_order
 from cladence.dating.start import guess_sites, starting_ages
 from cladence.tree import Tree, walks
@@ -91,8 +91,9 @@ class Model:
         splits = clade_rates * np.maximum(times[self._above] - times, 0)
         return Terms(durations, drift, evidence, splits, grid.sampling_rate())
 
-    def gaussian(self, terms: Terms, for_intervals: bool = False) -> Gaussian:
-        evidence, weights = terms.evidence, np.zeros((6, self.tree.n_nodes))
+    def gaussian(self, terms: Terms, space: Workspace, for_intervals: bool = False) -> Gaussian:
+        evidence, weights = terms.evidence, space.weights
+        weights[AGE, 0] = 0.0
         # A branch that its neighbours squeeze is stiffer than its expected substitutions imply.
         squeeze = np.maximum(evidence.score + self.leverages - terms.splits, 0)
         weights[CHANGES], weights[RATE_STEP, 1:] = evidence.weight + squeeze / 2, 1 / terms.drift[1:]
@@ -105,10 +106,11 @@ class Model:
         weights[AGE, self.bounds.nodes] = self.constraints.precisions
         weights[AGE, 0] += SCALE_PRECISION / self.ages[0] ** 2
         shape = Shape(self.tree.levels, self.tree.is_tip, terms.durations)
-        return Gaussian(shape, weights, self.pair, evidence.shares)
+        return Gaussian(shape, space, self.pair, evidence.shares)
 
-    def _forces(self, terms: Terms) -> Floats:
-        forces, nodes = np.zeros((6, self.tree.n_nodes)), self.bounds.nodes
+    def _forces(self, terms: Terms, space: Workspace) -> Floats:
+        forces, nodes = space.forces, self.bounds.nodes
+        forces[DURATION] = forces[:, 0] = 0.0
         forces[CHANGES], forces[SPLITS] = terms.evidence.score, self.leverages - terms.splits
         forces[RATE_STEP, 1:] = TREND - self.rate_steps[1:] / terms.drift[1:]
         forces[SPLIT_STEP, 1:] = -self.split_steps[1:] / speciation.DRIFT
@@ -118,20 +120,21 @@ class Model:
 
     def settle(self) -> bool:
         """Fit the ages and the clock, and say whether they stopped changing."""
-        self.improve(learn=False)
+        space = Workspace(self.tree.n_nodes)
+        self.improve(space, learn=False)
         for done in range(2, MOST_ROUNDS + 1):
             # A few ages can flicker for ever, by amounts that do not matter.
-            if self.improve() < TOLERANCE * max(1, done / 10) and done >= FEWEST_ROUNDS:
+            if self.improve(space) < TOLERANCE * max(1, done / 10) and done >= FEWEST_ROUNDS:
                 return True
             if not self.durations().min() > COLLAPSED * self.ages[0]:
                 break
         return False
 
-    def improve(self, learn: bool = True) -> float:
+    def improve(self, space: Workspace, learn: bool = True) -> float:
         """Take one step, also in the clock if asked to `learn`, and return its size."""
         terms, nodes = self.terms(self.clock), self.bounds.nodes
-        gaussian = self.gaussian(terms)
-        step, spread = gaussian.solve(self._forces(terms)), gaussian.covariances()
+        gaussian = self.gaussian(terms, space)
+        step, spread = gaussian.solve(self._forces(terms, space)), gaussian.covariances()
         variances = np.maximum(spread.age, 1e-8 * self.ages**2)
         size = float(np.sqrt(np.mean(step[AGE, self._inner] ** 2 / variances[self._inner])))
         if len(nodes):
@@ -170,7 +173,7 @@ class Model:
         rooms = self.ages[self._above] - self.bounds.tips
         return in_order(self.tree.parent, floors, wanted, rooms / (rooms + kept * self.durations()))
 
-    def log_evidence(self) -> float:
+    def log_evidence(self, space: Workspace) -> float:
         """Laplace's approximation to the marginal likelihood, for comparing roots under one clock."""
         terms = self.terms(self.clock)
         drift, inner = terms.drift[1:], self._inner & (self.tree.parent >= 0)
@@ -178,7 +181,7 @@ class Model:
         rates = ((self.rate_steps[1:] - TREND * drift) ** 2 / drift + np.log(drift)).sum()
         ages = np.log(terms.splits[inner] / terms.durations[inner]).sum() - terms.splits.sum()
         clades = self.split_steps[1:] @ self.split_steps[1:] / speciation.DRIFT
-        volume = self.gaussian(terms).log_volume()
+        volume = self.gaussian(terms, space).log_volume()
         return float(lengths + ages - (rates + clades) / 2 + volume)
 
 

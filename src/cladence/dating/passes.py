@@ -34,14 +34,14 @@ def _duration_slopes(is_tip: bool, duration: float) -> tuple[float, float]:
 
 
 @kernel
-def factorise(shape: Shape, weights: Floats) -> Floats:
+def factorise(shape: Shape, weights: Floats, factor: Floats) -> None:
     """Eliminate each branch's steps from a sum of squares with these weights (none on DURATION).
 
-    Returns (nodes, 3, 6): each step's variance on the diagonal, and to the right minus its regression on the
-    later coordinates.
+    Fills `factor`, (nodes, 3, 6): each step's variance on the diagonal, and to the right minus its regression
+    on the later coordinates.
     """
     levels, is_tip, durations = shape
-    factor, below, joint = np.empty((len(levels), 3, 6)), np.zeros((levels.max() + 1, 3, 3)), np.zeros((6, 6))
+    below, joint = np.zeros((levels.max() + 1, 3, 3)), np.zeros((6, 6))
     for node in range(len(levels) - 1, -1, -1):
         slot = levels[node]
         below[slot, 0, 0] += 1.0 if is_tip[node] else weights[AGE, node]
@@ -70,15 +70,13 @@ def factorise(shape: Shape, weights: Floats) -> Floats:
         for i in range(3 if node else 0):
             for j in range(3):
                 below[slot - 1, i, j] += joint[i + 3, j + 3]
-    return factor
 
 
 @kernel
-def solve(shape: Shape, factor: Floats, forces: Floats) -> Floats:
-    """The changes (6, nodes) that balance these forces."""
+def solve(shape: Shape, factor: Floats, forces: Floats) -> None:
+    """Replace the forces, (6, nodes), by the changes that balance them."""
     levels, is_tip, durations = shape
-    steps, states = np.empty((len(levels), 3)), np.zeros((levels.max() + 1, 3))
-    changes, local = np.empty_like(forces), np.empty(6)
+    changes, states, local = forces, np.zeros((levels.max() + 1, 3)), np.empty(6)
     for node in range(len(levels) - 1, -1, -1):
         slot = levels[node]
         own, above = _duration_slopes(is_tip[node], durations[node])
@@ -89,7 +87,7 @@ def solve(shape: Shape, factor: Floats, forces: Floats) -> Floats:
         local[2] = states[slot, 2] + forces[SPLIT_STEP, node]
         local[4], local[5] = states[slot, 1] + forces[CHANGES, node], states[slot, 2] + forces[SPLITS, node]
         for step in range(3):
-            steps[node, step], states[slot, step] = local[step] * factor[node, step, step], 0.0
+            changes[step, node], states[slot, step] = local[step] * factor[node, step, step], 0.0
             for i in range(step + 1, 6):
                 local[i] -= factor[node, step, i] * local[step]
         for i in range(3 if node else 0):
@@ -99,7 +97,7 @@ def solve(shape: Shape, factor: Floats, forces: Floats) -> Floats:
         for i in range(3):
             local[i + 3] = states[slot - 1, i] if node else 0.0
         for step in range(2, -1, -1):
-            value = steps[node, step]
+            value = changes[step, node]
             for i in range(step + 1, 6):
                 value -= factor[node, step, i] * local[i]
             local[step], states[slot, step] = value, value + local[step + 3]
@@ -111,15 +109,14 @@ def solve(shape: Shape, factor: Floats, forces: Floats) -> Floats:
             duration + local[5],
         )
         changes[RATE_STEP, node], changes[SPLIT_STEP, node] = local[1], local[2]
-    return changes
 
 
 @kernel
-def covariances(shape: Shape, factor: Floats) -> Floats:
-    """Rows: the variances of AGE, DURATION, CHANGES and RATE_STEP; DURATION's covariances with CHANGES and
-    with SPLITS."""
+def covariances(shape: Shape, factor: Floats, found: Floats) -> None:
+    """Fill in the variances of AGE, DURATION, CHANGES and RATE_STEP, and DURATION's covariances with CHANGES
+    and with SPLITS."""
     levels, is_tip, durations = shape
-    found, states, joint = np.empty((6, len(levels))), np.empty((levels.max() + 1, 3, 3)), np.zeros((6, 6))
+    states, joint = np.empty((levels.max() + 1, 3, 3)), np.zeros((6, 6))
     for node in range(len(levels)):
         slot = levels[node]
         for i in range(3 if node else 0):
@@ -141,7 +138,6 @@ def covariances(shape: Shape, factor: Floats) -> Floats:
         found[2, node] = duration + 2 * with_rate + joint[4, 4] + joint[1, 4] + joint[1, 1] / 4
         found[3, node], found[4, node] = joint[1, 1], duration + with_rate
         found[5, node] = duration + own * joint[0, 5] + above * joint[3, 5]
-    return found
 
 
 @kernel

@@ -158,8 +158,9 @@ class DatedTree(Result):
         found = []
         if self.rooting.how == "found":
             found.append(
-                f"{self._found_root()} Deep ages depend on that, and their intervals take it as known. To "
-                "choose the root, name an outgroup (--outgroup) or keep the tree's own (--root keep)."
+                f"{self._found_root()} The intervals take that as known, and a wrong root can make a trait's "
+                "rates look uneven. If you can, name an outgroup (--outgroup), or keep the tree's own root "
+                "(--root keep)."
             )
         if self.model.bounds.tips.any() and self.unchanged_share > MANY_UNCHANGED:
             found.append(

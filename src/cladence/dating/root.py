@@ -8,6 +8,7 @@ import numpy as np
 from cladence.base.arrays import Floats, Ints
 from cladence.dating.bounds import calibration, make_bounds
 from cladence.dating.clock import Clock
+from cladence.dating.gaussian import Workspace
 from cladence.dating.model import Model
 from cladence.sequences.rooting import root_on_outgroup
 from cladence.tree import Tree, walks
@@ -53,9 +54,10 @@ def find_root(tree: Tree, tip_ages: Floats, n_sites: float | None) -> Tree:
         if evidence and -beside < max(evidence.values()) - REACH:
             break
         model = _model(tree, node, tip_ages, n_sites, start.clock)
+        space = Workspace(model.tree.n_nodes)
         for _ in range(ROUNDS):
-            model.improve(learn=False)
-        evidence[node] = model.log_evidence()
+            model.improve(space, learn=False)
+        evidence[node] = model.log_evidence(space)
         for other in branches.beside(node):
             heapq.heappush(waiting, (-evidence[node], -tree.lengths[other], other))
     return rooted_on(tree, tree.clade(max(evidence, key=evidence.__getitem__)))

@@ -6,6 +6,7 @@ from scipy.special import betaincinv, ndtr
 from cladence.base.arrays import Floats
 from cladence.dating.bounds import truncated_normal
 from cladence.dating.clock import TREND, Clock
+from cladence.dating.gaussian import Workspace
 from cladence.dating.model import Model, Terms
 from cladence.dating.passes import AGE, CHANGES, DURATION, RATE_STEP
 from cladence.tree import walks
@@ -33,8 +34,9 @@ class Posterior:
 
     def __init__(self, model: Model, ages: Floats) -> None:
         self._model, self._ages = model, ages
-        clock, self._responses = _doubt_in_clock(model)
-        self._gaussian = model.gaussian(model.terms(clock), for_intervals=True)
+        space = Workspace(len(ages))
+        clock, self._responses = _doubt_in_clock(model, space)
+        self._gaussian = model.gaussian(model.terms(clock), space, for_intervals=True)
         spread = self._gaussian.covariances()
         variances = np.array([spread.age, spread.duration]) + (self._responses**2).sum(axis=0)
         floors, ceilings = model.bounds.floors, model.bounds.ceilings
@@ -70,14 +72,14 @@ class Posterior:
         return self._model.ordered(self._model.bounds.floors, wanted, kept / 2)
 
 
-def _doubt_in_clock(model: Model) -> tuple[Clock, Floats]:
+def _doubt_in_clock(model: Model, space: Workspace) -> tuple[Clock, Floats]:
     """The clock's posterior mean, and how ages and log durations follow four independent errors in it.
 
     The covariance of its three variances comes from their average information (Gilmour et al. 1995). Their
     mean is above an estimate that lies near zero. The fourth error is that of the trend.
     """
     terms = model.terms(model.clock)
-    gaussian, weights = model.gaussian(terms, for_intervals=True), terms.evidence.weight
+    gaussian, weights = model.gaussian(terms, space, for_intervals=True), terms.evidence.weight
     variates = _working_variates(model, terms)
     fitted, responses = np.empty_like(variates), np.empty((4, 2, len(weights)))
     for which, variate in enumerate(variates):
