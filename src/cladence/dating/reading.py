@@ -139,8 +139,8 @@ def _ages(grid: Grid, rows: Ints, columns: dict[str, int], path: str | Path) -> 
     for (row, _), cell in np.ndenumerate(ages):
         if isinstance(cell, str):
             raise InputError(
-                f"{path}, {grid.place(rows[row : row + 1])}: {cell} is not clearly an age. Write a plain number, "
-                "such as 6.5 or 1200, or leave the cell empty."
+                f"{path}, {grid.place(rows[row : row + 1])}: {cell} is not clearly an age. "
+                "Write a plain number, such as 6.5 or 1200, or leave the cell empty."
             )
     return np.where(pd.isna(ages), np.nan, ages).astype(float)
 
