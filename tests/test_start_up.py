@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+from cladence.cli import COMMANDS, compile
+
 ONE_KERNEL = "cladence.Tree([-1, 0], [0, 1], ['', 'a'])"
 
 
@@ -42,3 +44,17 @@ def test_a_full_standard_output_gives_a_message(arguments):
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, encoding="utf-8")
     assert done.returncode == 2
     assert done.stderr.splitlines()[-1].startswith("Error: Cannot write the output: ")
+
+
+def test_compiling_ahead_runs_every_command(cli, tmp_path, monkeypatch):
+    commands = [compile.FIRST, *(each for group in compile.GROUPS for each in group)]
+    assert set(COMMANDS) - {each.split()[0] for each in commands} <= {"compile", "example"}
+    compile.write_examples(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    assert {each: done.err for each in commands if (done := cli(*each.split())).status} == {}
+
+
+def test_compiling_ahead_starts_processes_and_says_where_the_code_is(cli, monkeypatch):
+    monkeypatch.setattr(compile, "GROUPS", [["prepare tree.nwk --grafen"]])
+    done = cli("compile")
+    assert done.out.startswith("Compiled into ") and "Compiled prepare." in done.err

@@ -14,13 +14,16 @@ from cladence.cli import COMMANDS
 PACKAGE = Path(cladence.__file__).parent
 TRAIT_COMMANDS = ["rates", "ridge", "shifts", "pgls", "correlate", "signal", "check"]
 ANALYSES = TRAIT_COMMANDS[:-1]
+ANSWERING = [name for name in COMMANDS if name != "compile"]
 TABLE_READER = ["tables", "layout", "cell_values", "grid", "long_tables", "workbooks", "workbook_sizes"]
 # The commands that can show a module's messages, by the start of its path. The first match counts.
 SHOWN_BY = {
-    **{f"cli/{name}.py": [name] for name in COMMANDS},
+    # Its text is other commands, which it runs.
+    "cli/compile.py": [],
+    **{f"cli/{name}.py": [name] for name in ANSWERING},
     **dict.fromkeys([f"io/{name}.py" for name in TABLE_READER], TRAIT_COMMANDS),
     **dict.fromkeys(["data/names.py", "data/matching.py", "data/individuals.py"], TRAIT_COMMANDS),
-    **dict.fromkeys(["cli/deliver.py", "io/output.py", "report/", "figures/"], COMMANDS),
+    **dict.fromkeys(["cli/deliver.py", "io/output.py", "report/", "figures/"], ANSWERING),
     **dict.fromkeys(["sequences/", "io/alignments/"], ("tree",)),
     "cli/options.py": ["rates", "ridge", "shifts", "signal"],
     "pooling/wording.py": ["rates", "shifts"],
@@ -34,6 +37,7 @@ SHOWN_BY = {
     "speed/": ["shifts"],
     "simulation/": ["simulate"],
     "traits/": ["signal"],
+    "dating/": ["date", "tree"],
     "glm/": ["pglm"],
     "regression/correlation.py": ["correlate"],
     "regression/": ["pgls"],

@@ -39,6 +39,7 @@ COMMANDS = {
     "prepare": "A tree rooted, pruned, renamed or mended for analysis.",
     "simulate": "Simulated trees and traits, with their true values.",
     "power": "How often the tests of direction detect a given φ or half-life.",
+    "compile": "Compile everything now, so that no first run has to wait.",
 }
 
 

@@ -14,8 +14,9 @@ from cladence.inference.result import Result
 from cladence.inference.summaries import wrapped
 from cladence.io.output import refusing_failure
 from cladence.io.results_folder import FIGURE_SUFFIXES, REPORT, ResultsFolder
+from cladence.tree import Tree
 
-WIDEST_LINE = 100
+WIDEST_LINE, MOST_TIPS_PRINTED = 100, 200
 
 
 def require_writable(output: Output, writes: str = "") -> None:
@@ -50,6 +51,17 @@ def deliver(
         saved = result_files(result, run, document, figures=output.figures, more=files)
         ResultsFolder(output.out).save(current.command(), saved, inputs)
     print(document if output.json else _for_reading(result.summary()))
+
+
+def print_unsaved(tree: Tree, output: Output) -> None:
+    """The tree that a run made, if the run saves nothing."""
+    if output.out is not None or output.json:
+        return
+    if tree.n_tips > MOST_TIPS_PRINTED:
+        print("\nThe tree is too long to print: use --out or --json.")
+        return
+    rounded = tree.with_lengths([float(f"{length:.4g}") for length in tree.lengths])
+    print(f"\nThe tree, with rounded lengths (--out saves it in full, and draws it):\n{rounded.to_newick()}")
 
 
 def _for_reading(summary: str) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from cladence.base.arrays import Floats
 from cladence.base.errors import InputError, listed, note, require_choice, require_level
+from cladence.data.names import outgroup_names
 from cladence.dating.bounds import (
     Age,
     Calibration,
@@ -21,7 +22,6 @@ from cladence.dating.model import Model
 from cladence.dating.result import DatedTree, Rooting
 from cladence.dating.root import find_root, is_rooted_at_midpoint, rooted_on
 from cladence.dating.tips import BySpecies, match_tips
-from cladence.sequences.rooting import outgroup_names
 from cladence.tree import Tree
 from cladence.tree.foreign import as_tree
 

@@ -9,11 +9,12 @@ import pandas as pd
 from cladence.base.arrays import Floats, Ints
 from cladence.base.errors import InputError, listed, note
 from cladence.data.names import TipFinder
+from cladence.data.synonyms import SynonymFinder, Synonyms
 from cladence.dating.bounds import Age, Calibration, calibration
 from cladence.io.cell_values import read_columns
 from cladence.io.grid import Grid
 from cladence.io.layout import heading_or_number
-from cladence.io.tables import _read_grid, read_traits
+from cladence.io.tables import read_grid, read_traits
 from cladence.tree import Tree
 
 MOST_TITLE_ROWS = 50
@@ -48,9 +49,10 @@ def parse_calibration(text: str) -> Calibration:
     return calibration([name.strip() for name in clade.split(",")], parse_age(age))
 
 
-def read_calibrations(path: str | Path, tree: Tree) -> list[Calibration]:
+def read_calibrations(path: str | Path, tree: Tree, synonyms: Synonyms | None = None) -> list[Calibration]:
     """A table with a row for each calibration: two species, and `min` and `max` or a fixed `age`."""
-    grid = _read_grid(path, TipFinder(tree), None)
+    finder = TipFinder(tree) if synonyms is None else SynonymFinder(tree, False, synonyms)
+    grid = read_grid(path, finder, None)
     headings, rows = _header_and_rows(grid, path)
     columns = {kind: _column_of(kind, headings, path) for kind in _HEADINGS}
     _refuse_ragged(grid, rows, len(headings), max(columns.values()), path)
@@ -59,7 +61,7 @@ def read_calibrations(path: str | Path, tree: Tree) -> list[Calibration]:
         for column in range(len(headings))
         if column not in columns.values()
     }
-    species = zip(*_species_columns(others, headings, tree, path), strict=True)
+    species = zip(*_species_columns(others, headings, finder, path), strict=True)
     found = []
     for row, names, ages in zip(rows.tolist(), species, _ages(grid, rows, columns, path), strict=True):
         try:
@@ -70,15 +72,14 @@ def read_calibrations(path: str | Path, tree: Tree) -> list[Calibration]:
 
 
 def _species_columns(
-    texts: dict[int, list[str]], headings: list[str], tree: Tree, path: str | Path
+    texts: dict[int, list[str]], headings: list[str], finder: TipFinder, path: str | Path
 ) -> list[list[str]]:
-    finder = TipFinder(tree)
     species = [column for column, names in texts.items() if (finder.locate(names) >= 0).any()]
     if len(species) < 2:
         seen = listed([names[0] for names in texts.values() if names[0]], 4) or "no names"
         raise InputError(
             f"{path} has {'only one' if species else 'no'} column that names tips of the tree. {LAYOUT} "
-            f"Its first row has {seen}; the tree has {listed(tree.tip_names, 3)}."
+            f"Its first row has {seen}; the tree has {listed(finder.known, 3)}."
         )
     if unused := [column for column, cells in texts.items() if column not in species and any(cells)]:
         note(f"Not used from {path}: {listed([heading_or_number(headings, each) for each in unused])}.")
@@ -155,9 +156,9 @@ def _from_row(names: list[str], minimum: float, maximum: float, fixed: float) ->
     return calibration(names, fixed)
 
 
-def read_tip_column(path: str | Path, tree: Tree, kind: str) -> pd.Series:
+def read_tip_column(path: str | Path, tree: Tree, kind: str, synonyms: Synonyms | None = None) -> pd.Series:
     """The tips' ages or dates: a table's only column beside the species, or the one headed by `kind`."""
-    table = read_traits(path, tree)
+    table = read_traits(path, tree, synonyms=synonyms)
     exact = [name for name in table if _words(name) == kind]
     columns = exact or [name for name in table if re.search(_TIP_HEADINGS[kind], _words(name))] or list(table)
     if len(columns) != 1:

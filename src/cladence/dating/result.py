@@ -21,12 +21,13 @@ from cladence.dating.start import without_change
 from cladence.dating.tips import TipAges
 from cladence.dating.uncertainty import Posterior, bounded_ages
 from cladence.figures import Figure
-from cladence.inference.findings import Estimate, Finding, state
+from cladence.inference.clades import by_clade
+from cladence.inference.findings import BranchScale, Estimate, Finding, state
 from cladence.inference.result import Result
 from cladence.inference.wording import format_table, paragraphs, sentences
 from cladence.tree import Tree
 
-MOST_DRAWN_TIPS, OLDEST_SHOWN, MOST_TIPS_PRINTED = 100_000_000, 8, 200
+MOST_DRAWN_TIPS, OLDEST_SHOWN = 100_000_000, 8
 MANY_UNCHANGED = 0.3
 TREE_FILE, DRAWS_FILE = "dated.nwk", "dated_draws.nwk"
 METHOD = (
@@ -187,13 +188,11 @@ class DatedTree(Result):
             *self.caveats(),
         )
         nodes = self.to_frame()[~self.tree.is_tip].drop(columns="parent").nlargest(OLDEST_SHOWN, "age")
-        small = self.tree.n_tips <= MOST_TIPS_PRINTED
         return paragraphs(
             opening,
             "\n".join(state(each, self.level) for each in found if not each.headline),
             f"Calibrations\n{format_table(self._calibration_table())}" if self.calibrations else "",
-            f"The oldest nodes; A+B is the common ancestor of A and B\n{format_table(nodes)}",
-            self.tree.to_newick() if small else "The tree is too long to print: use --out or --json.",
+            f"The oldest clades\n{format_table(by_clade(self.tree, nodes.drop(columns='species')))}",
         )
 
     def methods(self) -> str:
@@ -241,6 +240,9 @@ class DatedTree(Result):
 
     def branch_table(self) -> tuple[Tree, pd.DataFrame]:
         return self.tree, self.to_frame().drop(columns=["species", "parent"])
+
+    def branch_scales(self) -> dict[str, BranchScale]:
+        return {"age": BranchScale(f"Age of the node that a branch leads to, in {self.unit}", "sequential")}
 
     def facts(self) -> dict[str, Any]:
         return {

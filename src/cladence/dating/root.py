@@ -10,8 +10,8 @@ from cladence.dating.bounds import calibration, make_bounds
 from cladence.dating.clock import Clock
 from cladence.dating.gaussian import Workspace
 from cladence.dating.model import Model
-from cladence.sequences.rooting import root_on_outgroup
 from cladence.tree import Tree, walks
+from cladence.tree.rooting import root_on_outgroup
 
 MOST_TRIED, ROUNDS = 40, 8
 # The search goes on past any branch whose log evidence is within this of the best.

@@ -28,7 +28,7 @@ def select(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
     available, wanted = table.columns.tolist(), list(dict.fromkeys(columns))
     for name in set(wanted).difference(available):
         raise no_such_column(name, available)
-    chosen = table[wanted]
+    chosen = table.copy(deep=False) if wanted == available else table[wanted]
     if chosen.shape[1] > len(wanted):
         repeated = chosen.columns[chosen.columns.duplicated()].unique()
         raise InputError(f"The table has more than one column called {listed(repeated)}.")

@@ -76,7 +76,7 @@ def read_traits(
     finder = TipFinder(as_tree(tree), ignore_suffixes)
     if synonyms is not None:
         finder = SynonymFinder(finder.tree, ignore_suffixes, as_synonyms(synonyms))
-    grid = _read_grid(path, finder, sheet)
+    grid = read_grid(path, finder, sheet)
     layout = find_layout(grid, finder, species_column, header_line)
     species, columns = _species(layout, finder), _trait_columns(grid, layout)
     cells = grid.cells(layout.rows[:, None], np.array(list(columns), dtype=np.int64))
@@ -136,7 +136,7 @@ def _refuse_repeated_species(grid: Grid, layout: Layout, body: Body, finder: Tip
     )
 
 
-def _read_grid(path: str | Path, finder: TipFinder, sheet: str | None) -> Grid:
+def read_grid(path: str | Path, finder: TipFinder, sheet: str | None) -> Grid:
     content = read_table_file(path, finder, sheet)
     if isinstance(content, dict):
         return _sheet_with_tips(content, finder)

@@ -137,14 +137,15 @@ def require_usable(tree: Tree, names: list[str], values: Floats, row_tips: Ints 
     require_computable_lengths(tree)
     if not tree.height:
         raise InputError("The species are all at distance zero, so there is no branch to evolve on.")
-    for name, column in zip(names, values.T, strict=True):
+    lows, highs = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
+    columns = names, np.ascontiguousarray(values.T), lows, highs, is_computable(lows, highs)
+    for name, column, low, high, is_moderate in zip(*columns, strict=True):
         is_seen = ~np.isnan(column)
-        count = int(is_seen.sum()) if row_tips is None else len(np.unique(row_tips[is_seen]))
+        count = np.count_nonzero(is_seen) if row_tips is None else len(np.unique(row_tips[is_seen]))
         if count < FEWEST_SPECIES:
             raise InputError(
                 f"{name} has values for {count} species, and needs {FEWEST_SPECIES}. Leave it out."
             )
-        low, high = column[is_seen].min(), column[is_seen].max()
         if low == high:
             raise InputError(f"{name} is constant: every species has the value {low:g}. Leave it out.")
         if (
@@ -156,7 +157,7 @@ def require_usable(tree: Tree, names: list[str], values: Floats, row_tips: Ints 
                 f"{name} is the same in all the individuals of each species, so it does not measure them. "
                 "Leave it out, or give one row for each species."
             )
-        if not is_computable(low, high):
+        if not is_moderate:
             raise too_extreme(name)
         require_continuous(name, column)
     if row_tips is None and len(names) <= MOST_SCALES_JUDGED:

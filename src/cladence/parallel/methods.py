@@ -17,6 +17,7 @@ REVISIONS = {
     "ridge_rates": 2,
     "processes": 1,
     "joint": 2,
+    "dating": 1,
     "speed": 6,
     "traits": 4,
     "discrete": 1,
