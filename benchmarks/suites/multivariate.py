@@ -1,6 +1,7 @@
 """Many traits, beside Rphylopars and mvMORPH."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -37,9 +38,7 @@ def with_gaps(n_tips):
         yield row(f"four traits, 20% missing, {job}", n_tips, seconds, "Rphylopars", peer)
 
 
-def rows():
-    for n_tips in 100, 1000, 10_000, 100_000:
-        yield from with_gaps(n_tips)
+def taken_as_one():
     tree, table = example(1000, 101, 0)
     call = "manova.gls(mvgls(Y ~ x, list(Y = as.matrix(data[-1]), x = data$y0), tree, 'lambda', 'LL'))"
     peer = r_time("mvMORPH", call, tree, table, repeats=1)
@@ -47,6 +46,17 @@ def rows():
         "manova, 100 traits", 1000, best_time(lambda: cladence.manova("~ y0", tree, table)), "mvgls", peer
     )
     yield command("manova", tree, table, "~ y0")
+    for n_tips in 100, 1000, 10_000:
+        tree, table = example(n_tips, 100, 0)
+        for analyse in cladence.rate_shifts, cladence.evolving_rates:
+            yield row(f"{analyse.__name__}, 100 traits", n_tips, best_time(partial(analyse, tree, table)))
+    yield command("shifts", tree, table, "--all-traits", "--together")
+
+
+def rows():
+    for n_tips in 100, 1000, 10_000, 100_000:
+        yield from with_gaps(n_tips)
+    yield from taken_as_one()
     yield command("multivariate", *example(1000, 4, 0.2))
     yield command("multivariate", *example(200, 1000, 0), "--pca", "phylogenetic")
     yield command("multivariate", *example(30_000, 20, 0.5))

@@ -14,7 +14,6 @@ from cladence.base.arrays import Floats
 from cladence.engine.scalar import observe, smooth, upward
 from cladence.gaussian.layout import Layout
 from cladence.joint.wide import best_shrinkage, principal_scores
-from cladence.speed.trait import mean_squares
 
 # A branch's variance is pulled towards the model's as if by this many traits, over this many steps.
 PRIOR_TRAITS, STEPS = 2.0, 4
@@ -24,6 +23,8 @@ DEPENDENCE = 3.0
 ODD, MOST_DISCOUNT = 3.0, 6.0
 # More columns than this say little more about a branch's variance.
 MOST_COLUMNS = 200
+# A pass over this many stays in the processor's cache.
+COLUMNS_AT_ONCE = 16
 
 
 class FlipTest(NamedTuple):
@@ -51,8 +52,11 @@ def without(rows: Floats, design: Floats) -> Floats:
 def _residuals(layout: Layout, variance: Floats, design: Floats, columns: Floats) -> tuple[Floats, Floats]:
     """At the tips, and as contrasts."""
     rows = contrasts_of(layout, variance, np.hstack((design, columns)))[0]
-    slopes = np.linalg.lstsq(rows[:, : design.shape[1]], rows[:, design.shape[1] :])[0]
-    return columns - design @ slopes, rows[:, design.shape[1] :] - rows[:, : design.shape[1]] @ slopes
+    terms, rows = rows[:, : design.shape[1]], rows[:, design.shape[1] :]
+    basis, triangle = np.linalg.qr(terms)
+    explained = basis.T @ rows
+    slopes = np.linalg.inv(triangle) @ explained
+    return columns - np.dot(design, slopes), rows - np.dot(basis, explained)
 
 
 def _worth(rows: Floats) -> float:
@@ -68,12 +72,16 @@ def fitted_variances(layout: Layout, variance: Floats, design: Floats, columns: 
         layout, variance, design, columns[:, :: -(-columns.shape[1] // MOST_COLUMNS)]
     )
     sizes, nodes, fitted = np.linalg.norm(rows, axis=0), layout.observed, variance.copy()
-    worth, residuals = _worth(rows / sizes), np.ascontiguousarray(residuals / sizes * len(rows) ** 0.5)
+    worth, parts = _worth(rows / sizes), -(-len(sizes) // COLUMNS_AT_ONCE)
+    blocks = [each.copy() for each in np.array_split(residuals / sizes, parts, axis=1)]
     for _ in range(STEPS):
-        up, down = smooth(layout.parent, fitted, nodes, residuals, np.zeros(len(nodes)))
-        scale = np.mean(up.contrasts**2)
+        total, gaps = 0.0, np.zeros(len(fitted))
+        for block in blocks:
+            up, down = smooth(layout.parent, fitted, nodes, block, np.zeros(len(nodes)))
+            total += float(np.vdot(up.contrasts, up.contrasts))
+            gaps += np.einsum("ij,ij->i", down.gap, down.gap)
         evidence = worth * np.divide(fitted, down.gap_variance, out=np.zeros(len(fitted)), where=fitted > 0)
-        squares = mean_squares(down.gap) / np.maximum(down.gap_variance, 1e-300) / scale
+        squares = gaps / np.maximum(down.gap_variance, 1e-300) * (len(up.contrasts) / total)
         fitted = (PRIOR_TRAITS * variance + evidence * squares * fitted) / (PRIOR_TRAITS + evidence)
     # An odd species may belong elsewhere, and then repeats the contrasts along the way there.
     oddness = np.divide(fitted[nodes], variance[nodes], out=np.ones(len(nodes)), where=variance[nodes] > 0)
