@@ -59,3 +59,8 @@ def test_alignments_are_joined_through_synonyms(cli):
     assert json.loads(found.out)["newick"] == expected and "Human as Homo_sapiens" in found.err
     refused = cli("tree", "mtdna.fasta", "twice.fasta", "--synonyms", "names.csv")
     assert refused.status == 2 and "two sequences of Homo_sapiens" in refused.err
+
+
+def test_branches_without_substitutions_are_called_guesses():
+    changes = cladence.Tree.from_newick("((((A:0,B:0):0.1,C:0.09):0.1,D:0.21):0.1,E:0.28);")
+    assert "25% of the branches have no" in cladence.date_tree(changes, n_sites=500, root="keep").summary()

@@ -21,6 +21,8 @@ GROUPS = (
     (
         f"rates {DATA} {ONE} --group activity --out rates",
         f"ridge {DATA} {ONE}",
+        f"ridge {DATA} {TWO}",
+        f"ridge {DATA} {ONE} --convention rrphylo",
         "simulate --tips 20 --model arma --phi 0.5 --out simulated",
         "power tree.nwk --half-life 1 --replicates 10 --workers 1",
     ),
@@ -31,6 +33,11 @@ GROUPS = (
         f"signal {DATA} --trait activity",
         f"pglm {DATA} activity=='Nocturnal'~log_orbit_area",
         f"discrete {DATA} --trait activity --simmap maps.tre",
+        f"discrete {DATA} --trait group",
+        "simulate --tips 40 --model Mk --rates 5 --replicates 2 --out states",
+        "correlate states/tree.nwk states/traits.csv --trait y1 --trait y2 --inference pagel",
+        "simulate --model Mk --rates 5 --state a --state b --state c --state d --state e --out many",
+        "discrete many/tree.nwk many/traits.csv --trait y1",
     ),
     (
         f"models {DATA} {ONE} --group activity",
@@ -43,6 +50,7 @@ GROUPS = (
         "tree mtdna.fasta --bootstrap 2 --workers 1 --root-age 56..80 --draws 2 --out gene",
         "date gene/tree.nwk",
         "prepare gene/tree.nwk --outgroup Lemur_catta --grafen",
+        "prepare tree.nwk --ultrametric",
     ),
 )
 

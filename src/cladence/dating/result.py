@@ -29,6 +29,8 @@ from cladence.tree import Tree
 
 MOST_DRAWN_TIPS, OLDEST_SHOWN = 100_000_000, 8
 MANY_UNCHANGED = 0.3
+# From about this share of branches without substitutions, tests of a trait's rates begin to find too much.
+SOME_UNCHANGED = 0.08
 TREE_FILE, DRAWS_FILE = "dated.nwk", "dated_draws.nwk"
 METHOD = (
     "We dated the tree under a relaxed clock in which the log rate of substitution is Brownian on the tree "
@@ -167,6 +169,11 @@ class DatedTree(Result):
             found.append(
                 f"{self.unchanged_share:.0%} of the branches have no substitutions, so their order is "
                 "unknown; with dated tips, that makes the rate too low and the ages too old."
+            )
+        elif self.unchanged_share > SOME_UNCHANGED:
+            found.append(
+                f"{self.unchanged_share:.0%} of the branches have no substitutions, so their lengths are "
+                "guesses. That can make a trait's rates look uneven."
             )
         return found
 
