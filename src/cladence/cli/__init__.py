@@ -38,6 +38,7 @@ COMMANDS = {
     "prepare": "A tree rooted, pruned, renamed or mended for analysis.",
     "simulate": "Simulated trees and traits, with their true values.",
     "power": "How often the tests of direction detect a given φ or half-life.",
+    "example": "A copy of the example data, to try the other commands on.",
 }
 
 
