@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PRIMATES := src/cladence/data/primates
 
-.PHONY: setup demo test lint validate validate-quick benchmark
+.PHONY: setup demo test lint validate validate-quick benchmark docs gallery site
 
 setup: .venv/installed
 
@@ -30,3 +30,17 @@ validate-quick: setup
 
 benchmark: setup
 	$(BIN)/python -m benchmarks
+
+docs: setup
+	$(BIN)/python -m docs.tools.pages
+
+gallery: setup
+	$(BIN)/python -m docs.tools.gallery
+
+.venv/installed-docs: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable ".[docs]"
+	touch $@
+
+site: .venv/installed-docs
+	rm -rf site
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs/tools . site

@@ -1,4 +1,4 @@
-"""The estimating equations and their score test, by the formulas in docs/pglm.md, with n x n matrices."""
+"""The estimating equations and their score test, as in docs/methods/categories.md, with n x n matrices."""
 
 import numpy as np
 from scipy import special, stats

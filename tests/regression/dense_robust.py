@@ -1,4 +1,4 @@
-"""Robust inference by its formulas in docs/regression-tests.md, with n x n matrices."""
+"""Robust inference by its formulas in docs/methods/regression.md, with n x n matrices."""
 
 from types import SimpleNamespace
 

@@ -1,4 +1,4 @@
-"""The constants of the tests of rate ARMA, against fresh simulations. docs/rate-tests.md has the formulas.
+"""The constants of the tests of rate ARMA, against fresh simulations (see docs/methods/direction.md).
 
 Three are derived afresh, each by the criterion in its function's docstring, and the source's value must lie
 within the 99% bootstrap interval of the derived one, rounded outwards to the nearest 0.05. The others

@@ -2,7 +2,7 @@
 
 Uneven rates mimic autocorrelation, so under every hypothesis the variance may trend in time and drift
 from clade to clade, and likelihood ratios are divided by the overdispersion that remains.
-docs/rate-tests.md has the formulas, and ``validation.constants.arma`` tests the constants.
+docs/methods/direction.md has the formulas, and ``validation.constants.arma`` tests the constants.
 """
 
 from collections.abc import Sequence

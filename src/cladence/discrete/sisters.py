@@ -2,7 +2,7 @@
 
 A state's share of a clade is estimated as for independent contrasts, but with branches of equal length: a
 change of state is one change, however short its branch. The variance is measured from the comparisons
-themselves, so it needs no model of the rates. docs/correlate.md gives the formulas.
+themselves, so it needs no model of the rates. docs/methods/categories.md gives the formulas.
 """
 
 from typing import NamedTuple

@@ -1,7 +1,7 @@
 """The branch variances under which a robust regression is solved.
 
 They only weigh the evidence; the errors are measured from the data. Good weights give power, and keep the
-branches nearly independent. docs/regression-tests.md gives the formulas and what each constant does.
+branches nearly independent. docs/methods/regression.md gives the formulas and what each constant does.
 """
 
 from collections.abc import Callable

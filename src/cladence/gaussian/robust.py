@@ -2,7 +2,7 @@
 
 An estimate is a weighted sum of the changes along branches. Its variance is measured from those changes
 as they would be were the tested value true, and its degrees of freedom count the branches that it rests on.
-docs/regression-tests.md gives the formulas.
+docs/methods/regression.md gives the formulas.
 """
 
 from collections.abc import Callable

@@ -1,1 +1,1 @@
-"""Logistic and Poisson regression on a phylogeny. docs/pglm.md gives the method."""
+"""Logistic and Poisson regression on a phylogeny. docs/methods/categories.md gives the method."""

@@ -1,4 +1,4 @@
-"""The file that lets an interrupted run resume. docs/large-studies.md describes its format."""
+"""The file that lets an interrupted run resume. docs/long-runs.md describes its format."""
 
 from __future__ import annotations
 
