@@ -28,6 +28,8 @@ autodoc_member_order = "bysource"
 
 html_theme, html_title = "furo", "cladence"
 html_copy_source = html_show_copyright = False
+# A browser does not let a page that was opened from disk read the others.
+html_show_search_summary = False
 
 
 def contents(readme):
@@ -68,6 +70,11 @@ def complete(app, name, source):
         source[0] = "---\norphan: true\n---\n" + source[0]
 
 
+def open_sections(app, kind, name, thing, options, lines):
+    """Napoleon knows a section only if its heading has a line to itself."""
+    lines[:] = re.sub(r"^(Returns|Unsuitable): ", r"\1:\n    ", "\n".join(lines), flags=re.M).split("\n")
+
+
 def add_index(app, error):
     if error is None:
         shutil.copy(Path(app.outdir, "README.html"), Path(app.outdir, "index.html"))
@@ -75,4 +82,5 @@ def add_index(app, error):
 
 def setup(app):
     app.connect("source-read", complete)
+    app.connect("autodoc-process-docstring", open_sections, priority=100)
     app.connect("build-finished", add_index)

@@ -2,8 +2,8 @@
 
 
 def markdown_table(headings, rows):
-    lines = [headings, ["---"] * len(headings), *rows]
-    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+    first, *rest = ("| " + " | ".join(map(str, line)) + " |" for line in [headings, *rows])
+    return "\n".join([first, "|---" * len(headings) + "|", *rest])
 
 
 def rounded(value, decimals=1):

@@ -35,6 +35,7 @@ def _render(name):
         timing=timings.timing,
         study=catalogue.load,
         sets={label: evidence.among(kinds) for label, kinds in sets.items()},
+        kinds={kind: evidence.among([kind]) for kind in uneven.EVEN | uneven.UNEVEN},
         discrete=discrete_simulators,
     )
 
