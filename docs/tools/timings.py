@@ -33,7 +33,9 @@ def timing(suite, job, size):
 
 
 def _size(row):
-    return row.size.replace(" x ", " × ") if pd.isna(row.tips) else rounded(row.tips) if row.tips else ""
+    if pd.isna(row.tips):
+        return row.size.split(", ")[0].replace(" x ", " × ")
+    return rounded(row.tips) if row.tips else ""
 
 
 def _job(suite, job):
@@ -53,7 +55,7 @@ def beside_peers(where):
 
 
 def _span(first, last):
-    return first if first == last else f"{first}–{last}"
+    return first if first == last else f"{first} to {last}"
 
 
 def largest(where):

@@ -27,8 +27,7 @@ def example(folder: Path = Path("primates")) -> None:
                 raise InputError(f"{folder / name} exists and is not the example's. Name another folder.")
     write_files(real, {name: content for name, content in files.items() if name not in present})
     print(f"The example data are in {folder}: {', '.join(files)}.")
-    print(f"{CREDIT} says whose they are. In that folder, try:")
-    print("cladence rates tree.nwk traits.csv --trait skull_length --log --out skull")
+    print(f"{CREDIT} says whose they are. In that folder, start with: cladence check tree.nwk traits.csv")
 
 
 def _holds(file: Path, content: bytes) -> bool:

@@ -33,7 +33,7 @@ def plot_shifts(
     marks = {tree.mrca(str(row.tip_a), str(row.tip_b)): _mark(row) for row in clades}
     # One rate everywhere needs no colour scale.
     shown = rates.clip(lower=rates.max() / WIDEST_RATIO) if len(regimes) > 1 and rates.notna().any() else None
-    figure = plot_tree(tree, shown, **{"marks": marks, **options})
+    figure = plot_tree(tree, shown, **{"marks": marks, "scale": "log", **options})
     if states is not None and options.get("layout", "rectangular") == "rectangular":
         chances = np.zeros((tree.n_nodes, len(states.names)))
         chances[tree.tips, states.codes] = 1

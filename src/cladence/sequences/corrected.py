@@ -16,14 +16,13 @@ from cladence.base.arrays import Bools, Floats, Ints
 from cladence.base.jit import kernel
 from cladence.io.alignments.alignment import Bytes
 from cladence.sequences.genes import UNKNOWN, Gene
-from cladence.sequences.joining import build_tree
+from cladence.sequences.joining import neighbour_joining
 from cladence.sequences.pairs import Pairs, from_counts
 from cladence.sequences.shared_path import shared_path
 from cladence.tree import Tree
 
-GUIDE_SITES = 5000
-# With more species, average linkage gives almost as good counts of changes, in quadratic time.
-MOST_TO_JOIN = 500
+# The first tree need only tell fast sites from slow, and a sample this large does that.
+GUIDE_SITES, GUIDE_SPECIES = 5000, 500
 CLASSES_PER_DOUBLING = 3
 # With few species, a site's count says more about its fit to the first tree than about its speed, and
 # weights would entrench that tree's errors. They fade in from this many species.
@@ -43,6 +42,9 @@ def corrected(gene: Gene) -> Pairs:
 def rate_classes(gene: Gene) -> tuple[Ints, Floats]:
     """Each site's class, and for each class the values that `_correct` needs summed."""
     changes, expected = np.zeros(gene.n_sites), np.zeros(gene.n_sites)
+    if len(gene.codes) > GUIDE_SPECIES:
+        rows = np.sort(np.random.default_rng(0).choice(len(gene.codes), GUIDE_SPECIES, replace=False))
+        gene = replace(gene, species=gene.species[rows], codes=gene.codes[rows])
     if len(gene.codes) > 3:
         tree = guide_tree(gene)
         row = np.full(tree.n_nodes, -1)
@@ -62,14 +64,11 @@ def rate_classes(gene: Gene) -> tuple[Ints, Floats]:
 
 def guide_tree(gene: Gene) -> Tree:
     """The shared-path tree, whose tips are named by row. It need only be roughly right."""
-    if gene.n_sites > GUIDE_SITES:
-        sites = np.sort(np.random.default_rng(0).choice(gene.n_sites, GUIDE_SITES, replace=False))
-        gene = replace(gene, codes=gene.codes.take(sites, axis=1))
-    pairs = shared_path(gene)
+    pairs = shared_path(gene.sampled(GUIDE_SITES))
     distance = np.where(pairs.evidence > 0, pairs.distance, pairs.distance.max())
     np.fill_diagonal(distance, 0)
     names = [str(row) for row in range(len(distance))]
-    return build_tree("nj" if len(names) <= MOST_TO_JOIN else "upgma", distance, names)
+    return neighbour_joining(distance, names)
 
 
 def shrunk_rates(changes: Floats, expected: Floats) -> Floats:
