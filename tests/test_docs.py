@@ -13,6 +13,7 @@ from cladence.cli import COMMANDS
 from docs.tools import evidence, gallery
 from docs.tools.examples import run_page
 from docs.tools.pages import pages
+from tests.io.test_advice import options_of
 
 ROOT = Path(__file__).parents[1]
 README = ROOT / "README.md"
@@ -90,6 +91,12 @@ def test_every_command_and_public_name_is_listed():
     lists = [ROOT / "docs" / name for name in ("which-analysis.md", "reference.md")]
     code = re.findall(r"`(?:cladence )?(\w+)", " ".join(page.read_text(encoding="utf-8") for page in lists))
     assert {*COMMANDS, *cladence.__all__} - set(code) == set()
+
+
+def test_every_option_that_is_named_exists():
+    text = " ".join(page.read_text(encoding="utf-8") for page in PAGES if page.name != "CHANGELOG.md")
+    named = set(re.findall(r"`(--[a-z-]+)", text))
+    assert named - {option for command in COMMANDS for option in options_of(command)} == set()
 
 
 def test_measured_figures_are_those_of_the_saved_results():
