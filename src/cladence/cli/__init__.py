@@ -40,6 +40,7 @@ COMMANDS = {
     "simulate": "Simulated trees and traits, with their true values.",
     "power": "How often the tests of direction detect a given φ or half-life.",
     "example": "A copy of the example data, to try the other commands on.",
+    "compile": "Compile everything now, so that no first run has to wait.",
 }
 
 
