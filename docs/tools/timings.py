@@ -9,6 +9,10 @@ from docs.tools.markdown import markdown_table, rounded, two_figures
 
 RESULTS = Path(__file__).parents[2] / "benchmarks" / "results"
 MEGABYTES = {"megabytes": 1, "peak_mb": 1, "peak_gigabytes": 1000}
+# Jobs that differ only in this are one job on other data.
+KIND_OF_DATA = r", (?:[\d.]+ changes a tip|strict|independent|inherited)$"
+# Suites whose jobs do not name what they time.
+SUBJECTS = {"dating": "Dating", "discrete": "Discrete", "multivariate": "Many traits", "processes": "Models"}
 
 
 @cache
@@ -16,6 +20,7 @@ def _timings():
     """Every suite's rows."""
     suites = {path.stem: pd.read_csv(path, dtype={"size": str}) for path in sorted(RESULTS.glob("*.csv"))}
     rows = pd.concat(suites, names=["suite", None]).reset_index(level="suite").reset_index(drop=True)
+    rows["job"] = rows["job"].str.replace(KIND_OF_DATA, "", regex=True)
     rows["tips"] = pd.to_numeric(rows["size"], errors="coerce")
     rows["memory"] = pd.concat([rows[name] * unit for name, unit in MEGABYTES.items()], axis=1).max(axis=1)
     return rows
@@ -39,11 +44,12 @@ def _size(row):
 
 
 def _job(suite, job):
-    return f"[{job}](../benchmarks/results/{suite}.csv)"
+    subject = f"{SUBJECTS[suite]}: " if suite in SUBJECTS and not job.startswith("cladence") else ""
+    return f"[{subject}{job}](../benchmarks/results/{suite}.csv)"
 
 
 def beside_peers(where):
-    """Each job and peer, with its range over the sizes. Of several shapes of tree, the worst counts."""
+    """Each job and peer, with its range over the sizes. Of several kinds of tree or data, the worst counts."""
     rows = _timings().dropna(subset="ratio").query(where)
     lines = []
     for (suite, job, peer), sizes in rows.groupby(["suite", "job", "peer"], sort=False):
