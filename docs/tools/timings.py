@@ -49,11 +49,12 @@ def _job(suite, job):
 
 
 def beside_peers(where):
-    """Each job and peer, with its range over the sizes. Of several kinds of tree or data, the worst counts."""
-    rows = _timings().dropna(subset="ratio").query(where)
+    """Each job and peer, with its range over the sizes. Of several trees or data, the worst counts."""
+    rows = _timings().dropna(subset="ratio").sort_values("ratio")
+    rows = rows.drop_duplicates(["suite", "job", "peer", "size"]).sort_index().query(where)
     lines = []
     for (suite, job, peer), sizes in rows.groupby(["suite", "job", "peer"], sort=False):
-        worst = list(sizes.loc[sizes.groupby("size", sort=False)["ratio"].idxmin()].itertuples())
+        worst = list(sizes.sort_values("tips", kind="stable").itertuples())
         ratios = sorted(row.ratio for row in worst)
         span = _span(two_figures(ratios[0]), two_figures(ratios[-1]))
         lines.append([_job(suite, job), peer, _span(_size(worst[0]), _size(worst[-1])), span])

@@ -14,12 +14,13 @@ from cladence.cli import COMMANDS
 PACKAGE = Path(cladence.__file__).parent
 TRAIT_COMMANDS = ["rates", "ridge", "shifts", "pgls", "correlate", "signal", "check"]
 ANALYSES = TRAIT_COMMANDS[:-1]
-ANSWERING = [name for name in COMMANDS if name != "compile"]
+ANSWERING = [name for name in COMMANDS if name not in ("compile", "example")]
 TABLE_READER = ["tables", "layout", "cell_values", "grid", "long_tables", "workbooks", "workbook_sizes"]
 # The commands that can show a module's messages, by the start of its path. The first match counts.
 SHOWN_BY = {
     # Its text is other commands, which it runs.
     "cli/compile.py": [],
+    "cli/example.py": ["example"],
     **{f"cli/{name}.py": [name] for name in ANSWERING},
     **dict.fromkeys([f"io/{name}.py" for name in TABLE_READER], TRAIT_COMMANDS),
     **dict.fromkeys(["data/names.py", "data/matching.py", "data/individuals.py"], TRAIT_COMMANDS),
