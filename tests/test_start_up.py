@@ -30,6 +30,12 @@ def test_only_the_first_run_says_that_it_is_compiling(tmp_path):
     assert ("Compiling" in first.stderr, second.stderr) == (True, "")
 
 
+def test_a_later_run_loads_kernels_without_importing_the_compiler(tmp_path):
+    script = f"import sys, cladence; {ONE_KERNEL}; print('numba.np.linalg' in sys.modules)"
+    first, second = (python("-c", script, NUMBA_CACHE_DIR=str(tmp_path)).stdout for _ in range(2))
+    assert (first, second) == ("True\n", "False\n")
+
+
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     (tmp_path / "file").touch()
     script = f"import cladence; print({ONE_KERNEL})"

@@ -40,11 +40,11 @@ def with_gaps(n_tips):
 
 def taken_as_one():
     tree, table = example(1000, 101, 0)
-    call = "manova.gls(mvgls(Y ~ x, list(Y = as.matrix(data[-1]), x = data$y0), tree, 'lambda', 'LL'))"
-    peer = r_time("mvMORPH", call, tree, table, repeats=1)
-    yield row(
-        "manova, 100 traits", 1000, best_time(lambda: cladence.manova("~ y0", tree, table)), "mvgls", peer
-    )
+    seconds = best_time(lambda: cladence.manova("~ y0", tree, table))
+    for peer, method in ("mvgls, unpenalised", ", 'LL'"), ("mvgls, its default fit alone", ""):
+        fit = f"mvgls(Y ~ x, list(Y = as.matrix(data[-1]), x = data$y0), tree, 'lambda'{method})"
+        call = f"manova.gls({fit})" if method else fit
+        yield row("manova, 100 traits", 1000, seconds, peer, r_time("mvMORPH", call, tree, table, repeats=1))
     yield command("manova", tree, table, "~ y0")
     for n_tips in 100, 1000, 10_000:
         tree, table = example(n_tips, 100, 0)

@@ -20,6 +20,7 @@ import numpy as np
 import platformdirs
 from numba.core.caching import FunctionCache, NullCache
 from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import rtsys
 
 
 class KernelCache(NullCache):
@@ -37,7 +38,9 @@ class KernelCache(NullCache):
         if (folder := self._folder(sig)) is None:
             return None
         try:
-            return self._cache_in(folder).load_overload(sig, target_context)
+            # The public method first imports all that compiling needs, which takes a fifth of a short run.
+            rtsys.initialize(target_context)
+            return self._cache_in(folder)._load_overload(sig, target_context)
         except Exception:
             # Unpickling a damaged file can raise anything. Without it, the kernel is compiled and saved anew.
             shutil.rmtree(folder, ignore_errors=True)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cladence.base.counts import counted
 from cladence.base.errors import InputError, listed, note
 from cladence.data.individuals import species_means
 from cladence.data.matching import as_numbers, holds_numbers, logged, match_quietly, trait_values
@@ -61,7 +62,7 @@ def chosen_columns(tree: Tree, table: pd.DataFrame, names: Sequence[str], *, log
         every = [each for _, each in numeric_columns(table).items()]
         columns = [each for each in every if each.nunique() > 2]
         if few := [each.name for each in every if each.nunique() <= 2]:
-            note(f"Left out {len(few):,} columns with two values or fewer: {listed(few)}.")
+            note(f"Left out {counted(len(few), 'column')} with two values or fewer: {listed(few)}.")
     if not columns:
         raise InputError("The table has no columns of continuous traits.")
     return pd.concat([logged_on(tree, each) if log else each for each in columns], axis=1)

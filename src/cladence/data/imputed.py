@@ -48,13 +48,14 @@ def marked(table: pd.DataFrame, is_imputed: pd.DataFrame) -> pd.DataFrame:
 
 
 def _is_signed(data: pd.Series | pd.DataFrame) -> Bools:
-    found = np.zeros((len(data), data.shape[1] if data.ndim == 2 else 1), bool)
-    is_float = np.atleast_1d(np.asarray(data.dtypes) == np.dtype(float))
-    if is_float.any():
-        floats = (data if is_float.all() else data.iloc[:, is_float]).to_numpy()
-        digits = floats.view(np.int64).reshape(len(data), is_float.sum())
-        found[:, is_float] = digits & (PERIOD - 1) == SIGNATURE
-    return np.asarray(found & (found.sum(axis=0) > LEAST_SHARE * len(data))).reshape(data.shape)
+    values = data.to_numpy()
+    if values.dtype == float:
+        found = values.view(np.int64) & (PERIOD - 1) == SIGNATURE
+        return np.asarray(found & (found.sum(axis=0) > LEAST_SHARE * len(data)))
+    found = np.zeros(values.shape, bool)
+    if values.ndim == 2 and (is_float := data.dtypes.to_numpy() == np.dtype(float)).any():
+        found[:, is_float] = _is_signed(data.iloc[:, is_float])
+    return found
 
 
 def measured_only(data: Data) -> Data:

@@ -17,7 +17,8 @@ MOST_BARS = 200
 
 def plot_ages(tree: Tree, ages: Floats, limits: Floats, calibrated: Ints, label: str, level: float) -> Figure:
     """`limits` has a row of lower and a row of upper limits, by node; `calibrated` nodes are marked."""
-    figure = plot_tree(tree)
+    # Support values would cover the bars, and pass for ages.
+    figure = plot_tree(Tree(tree.parent, tree.lengths, np.where(tree.is_tip, tree.labels, "")))
     ax, plan = figure.axes[0], lay_out(tree, most_tips=MOST_TIPS, thinned_tips=THINNED_TIPS)
     # The tree's own axis counts from the tips or from the root, and ages need not start at zero.
     origin, direction = (ages.min(), 1) if tree.is_ultrametric else (ages[0], -1)

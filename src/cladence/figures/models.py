@@ -25,7 +25,7 @@ def plot_models(table: pd.DataFrame, level: float) -> Figure:
     ax.barh(rows, np.maximum(gains, floor), height=0.65, color=np.where(passed, PALETTE[0], MISSING))
     ax.axvline(0, color=MUTED, linewidth=0.8)
     for row, gain, pvalue in zip(rows.tolist(), gains, table["adjusted"], strict=True):
-        words = [] if np.isnan(pvalue) else [format_p(pvalue)]
+        words = [] if np.isnan(pvalue) else [f"adjusted {format_p(pvalue)}"]
         words += ["supported"] if row == 0 else [f"gain {gain:,.0f}"] if gain < floor else []
         weight = "bold" if row == 0 else "normal"
         ax.text(

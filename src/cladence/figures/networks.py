@@ -76,6 +76,8 @@ def _draw_species(ax: Axes, points: Floats, names: list[str], radial: bool = Fal
     ax.scatter(points[:, 0], points[:, 1], s=22, color=PALETTE[0], zorder=3)
     named = evenly_spaced(len(names), MOST_NAMED)
     centre = points.mean(axis=0)
+    if radial:
+        ax.margins(0.1 + 0.012 * max(len(shortened(names[row], 28)) for row in named))
     for row in named:
         across, up = points[row] - centre
         side = 1 if across >= 0 else -1

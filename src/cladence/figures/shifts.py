@@ -63,7 +63,11 @@ def plot_ratios(table: pd.DataFrame, level: float) -> Figure:
     ax.hlines(rows, lower, upper, color=PALETTE[0])
     ax.scatter(ratio, rows, c=np.where(significant, PALETTE[0], "white"), edgecolors=PALETTE[0], zorder=3)
     ax.set_yticks(
-        rows, [f"{shortened(name)}\nversus {shortened(versus)}" for name, versus in table["versus"].items()]
+        rows,
+        [
+            f"{shortened(name, 60)}\nversus {shortened(versus, 60)}"
+            for name, versus in table["versus"].items()
+        ],
     )
     low, high = min(lower.min(), 0.5) / 1.2, max(upper.max(), 2) * 1.2
     ax.set(xlim=(low, high), ylim=(len(table) - 0.5, -0.5))

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from cladence.base.counts import counted
 from cladence.base.errors import InputError, listed, note
 from cladence.data.imputed import measured_only
 from cladence.data.matching import holds_numbers
@@ -40,5 +41,5 @@ def numeric_columns(table: pd.DataFrame) -> pd.DataFrame:
     others = [name for name, kind in table.dtypes.items() if kind.kind not in "fiu"]
     text = [name for name in others if not holds_numbers(select(table, [name])[name])]
     if text:
-        note(f"Left out {len(text):,} columns that do not hold numbers: {listed(text)}.")
+        note(f"Left out {counted(len(text), 'column')} of text: {listed(text)}.")
     return select(table, table.columns.drop(text).tolist())

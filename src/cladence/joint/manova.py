@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cladence.base.arrays import Floats
+from cladence.base.counts import counted
 from cladence.base.errors import InputError, require_choice, require_level
 from cladence.data.matching import as_matrix, match_species
 from cladence.engine.axis import make_axis, value_at
@@ -238,7 +239,9 @@ class Manova(Result):
 
     def summary(self) -> str:
         n_species = self.matching.tree.n_tips if self.matching else 0
-        lead = self.lead(f"{len(self.responses):,} responses in {n_species:,} species, taken together.")
+        lead = self.lead(
+            f"{counted(len(self.responses), 'response')} in {n_species:,} species, taken together."
+        )
         residuals = (
             "Brownian residuals"
             if self.model == "BM"

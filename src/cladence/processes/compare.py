@@ -190,6 +190,14 @@ class TraitModels(ScaleDependent):
             else "These data cannot rule out a pull of any strength.",
         )
 
+    def _why_not(self, row: pd.Series) -> str:
+        if not row["pvalue"] < 1 - self.level:
+            return " but fails its test: noise or uneven rates can mimic it."
+        return (
+            f". Tested alone it passes ({format_p(row['pvalue'])}), but not as one of the "
+            f"{self._n_questions} questions asked here ({format_p(row['adjusted'])})."
+        )
+
     def caveats(self) -> list[str]:
         table, caveats = self.table, self.best.caveats()
         lowest, others = table["delta"].idxmin(), table.iloc[1:]
@@ -198,9 +206,7 @@ class TraitModels(ScaleDependent):
                 "White noise fits about as well or better, so relatives may be no more alike than others."
             )
         elif table["delta"].iloc[0] > 2 and not table["adjusted"].fillna(0)[lowest] < 1 - self.level:
-            caveats.append(
-                f"{lowest} has the lowest AICc but fails its test: noise or uneven rates can mimic it."
-            )
+            caveats.append(f"{lowest} has the lowest AICc{self._why_not(table.loc[lowest])}")
         if len(also := others.index[others["adjusted"] < 1 - self.level].drop("white", errors="ignore")):
             caveats.append(
                 f"A test is passed by {listed(also)}, but {self.supported} is preferred for its fit."

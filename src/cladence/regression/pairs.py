@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cladence.base.arrays import Bools, Floats
+from cladence.base.counts import counted
 from cladence.base.errors import InputError, listed, note, require_choice, require_level
 from cladence.data.matching import (
     Matching,
@@ -222,7 +223,8 @@ def trait_columns(table: pd.DataFrame) -> list[str]:
         if not holds_numbers(column) and not 2 <= count_states(column) <= min(MOST_STATES, column.count() / 2)
     ]
     if others:
-        note(f"Left out {len(others):,} columns of neither numbers nor a few categories: {listed(others)}.")
+        columns = counted(len(others), "column")
+        note(f"Left out {columns} of neither numbers nor a few categories: {listed(others)}.")
     return list(table.columns.drop(others))
 
 

@@ -193,10 +193,13 @@ class RateShifts(ScaleDependent):
             "stand out from a scan. A clade named in advance is tested with more power.",
         )
 
+    def _named(self, table: pd.DataFrame) -> pd.DataFrame:
+        if self.mode == "states":
+            return table
+        return by_clade(self.tree, table.assign(versus=describe_keys(self.tree, table["versus"])))
+
     def summary(self) -> str:
-        table = self.comparisons.drop(columns=["tip_a", "tip_b"], errors="ignore")
-        if self.mode != "states":
-            table = by_clade(self.tree, table.assign(versus=describe_keys(self.tree, table["versus"])))
+        table = self._named(self.comparisons.drop(columns=["tip_a", "tip_b"], errors="ignore"))
         lead = self.lead(f"Shifts in the rate of {self.trait}.")
         shown = format_table(table) if len(table) else ""
         return self.with_log_verdict(paragraphs(lead, shown, "\n".join(self._small_print())))
@@ -248,7 +251,10 @@ class RateShifts(ScaleDependent):
         return self.tree, self.rates.to_frame()
 
     def branch_scales(self) -> dict[str, BranchScale]:
-        return {"rate": BranchScale(f"Rate of {self.trait} (variance per unit of branch length)", "log")}
+        doubt = "; the differences are not significant" * (self.shifts.empty and len(self.comparisons) > 0)
+        return {
+            "rate": BranchScale(f"Rate of {self.trait} (variance per unit of branch length{doubt})", "log")
+        }
 
     def branch_estimates(self) -> list[BranchEstimate]:
         """A scan also marks the stem of each shift with 1, so that its mean over trees is their share."""
@@ -269,7 +275,8 @@ class RateShifts(ScaleDependent):
     def figures(self) -> dict[str, Figure]:
         from cladence.figures.shifts import plot_ratios
 
-        ratios = {"rate_ratios": plot_ratios(self._drawn(), self.level)} if len(self.comparisons) else {}
+        named = self._named(self._drawn())
+        ratios = {"rate_ratios": plot_ratios(named, self.level)} if len(named) else {}
         return {"shifts": self.plot(), **ratios}
 
     def _drawn(self) -> pd.DataFrame:
