@@ -32,6 +32,7 @@ def _render(name):
         table=evidence.table,
         beside_peers=timings.beside_peers,
         largest=timings.largest,
+        first_runs=timings.first_runs,
         timing=timings.timing,
         study=catalogue.load,
         sets={label: evidence.among(kinds) for label, kinds in sets.items()},

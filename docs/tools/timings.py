@@ -75,5 +75,14 @@ def largest(where):
     return markdown_table(["Job", "Size", "Time", "Memory"], lines)
 
 
+def first_runs():
+    rows = _timings().query("suite == 'first_run'")
+    lines = [
+        [_job(row.suite, row.job), *map(duration, (row.first_seconds, row.seconds, row.imports_seconds))]
+        for row in rows.itertuples()
+    ]
+    return markdown_table(["On the example data", "First run", "Later", "Importing pandas and Numba"], lines)
+
+
 def _memory(megabytes):
     return "" if pd.isna(megabytes) else f"{two_figures(megabytes)} MB"

@@ -64,3 +64,20 @@ def test_alignments_are_joined_through_synonyms(cli):
 def test_branches_without_substitutions_are_called_guesses():
     changes = cladence.Tree.from_newick("((((A:0,B:0):0.1,C:0.09):0.1,D:0.21):0.1,E:0.28);")
     assert "25% of the branches have no" in cladence.date_tree(changes, n_sites=500, root="keep").summary()
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells", "message"),
+    [
+        ("min (Ma),max (Ga)", "6,8", "different units"),
+        ("Age,Type", "6,minimum", "not exact"),
+        ("Age,SD", "6,1", "not exact"),
+        ("min,max", "0.006,0.008", "share one unit"),
+    ],
+)
+def test_ages_that_cannot_be_meant_are_refused(cli, columns, cells, message):
+    Path("ages.csv").write_text(f"a,b,{columns}\nHomo sapiens,Hylobates lar,{cells}\n")
+    done = cli(
+        "tree", "mtdna.fasta", "--outgroup", "Lemur_catta", "--root-age", 70, "--calibrations", "ages.csv"
+    )
+    assert done.status == 2 and message in done.err

@@ -101,6 +101,16 @@ def test_the_term_that_matters_is_found(size, effect):
     assert found.table.loc["x", "r_squared"] > 2 * found.table.loc["x", "by_chance"]
 
 
+@pytest.mark.parametrize("phylogenetic", [False, True])
+def test_principal_components_show_what_their_traits_do(phylogenetic):
+    table = traits(100, 0.2)
+    scores = cladence.multivariate(TREE, table.iloc[:, 2:], noise=0).pca(phylogenetic=phylogenetic).scores
+    with pytest.warns(DataNote, match="like principal components"):
+        found = manova("~ x + z", TREE, table, scores.add_prefix("axis "))
+    assert found.pvalues.equals(manova("~ x + z", TREE, table, scores).pvalues)
+    assert found.pvalues["x"] < 0.01 < found.pvalues["z"]
+
+
 def test_uneven_rates_fool_the_classical_test_and_not_the_default():
     tables = [traits(kind="drift", seed=seed).drop(columns="z") for seed in range(30)]
     counts = [

@@ -154,6 +154,7 @@ def test_imputed_cells_stay_marked_when_joined_renamed_or_saved(tmp_path):
     table = traits(missing=0.2)
     filled, others = multivariate(TREE, table).imputed, pd.DataFrame({"diet": "fruit"}, table.index)
     filled.to_csv(tmp_path / "filled.csv")
+    filled.to_csv(tmp_path / "excel.csv", float_format="%.15g")
     copies = [
         others.join(filled),
         pd.concat([filled, others], axis=1),
@@ -161,11 +162,12 @@ def test_imputed_cells_stay_marked_when_joined_renamed_or_saved(tmp_path):
         table.fillna(filled),
         filled.set_axis(filled.columns.str.upper(), axis=1).rename(columns=str.lower),
         cladence.read_traits(tmp_path / "filled.csv", TREE),
+        cladence.read_traits(tmp_path / "excel.csv", TREE),
     ]
     expected = cladence.pgls("y0 ~ y1", TREE, table).params.tolist()
     for copy in copies:
         with pytest.warns(DataNote, match="imputed values were treated as missing"):
-            assert cladence.pgls("y0 ~ y1", TREE, copy).params.tolist() == expected
+            assert cladence.pgls("y0 ~ y1", TREE, copy).params.tolist() == pytest.approx(expected, rel=1e-6)
     for y in copies[0]["y0"].rename("size"), cladence.species_means(TREE, copies[0])["y0"]:
         assert cladence.signal(TREE, y).matching.tree.n_tips == table["y0"].count()
 

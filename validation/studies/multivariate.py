@@ -28,6 +28,7 @@ MARKS = [
     at_least("multivariate_coverage", "rates", 92, where=f"kind in {list(uneven.EVEN)}"),
     at_most("manova_null", ["slope", "factor"], 7, where=f"kind in {list(uneven.EVEN)}"),
     at_most("manova_null", ["slope", "factor"], 8),
+    at_most("manova_components", "components", 8, where="effect == 0"),
 ]
 
 
@@ -113,7 +114,19 @@ def manova_cell(kind, size, effect=0.0):
     return cell | percent(rows, ["slope", "factor", "Pillai"][: len(rows[0])])
 
 
+def components_cell(kind, effect):
+    """The same 100 responses as they are, and as all their ordinary principal components."""
+    rows = []
+    for tree, table, responses in regressions(kind, 100, effect):
+        left, sizes, _ = np.linalg.svd(responses - responses.mean(), full_matrices=False)
+        both = responses, pd.DataFrame((left * sizes)[:, :-1], table.index)
+        rows.append([cladence.manova("~ x", tree, table, each).pvalues.item() < 0.05 for each in both])
+    return {"kind": kind, "effect": effect} | percent(rows, ["traits", "components"])
+
+
 def main():
+    cells = [("Brownian", 0.0), ("drift", 0.0), ("misplaced", 0.0), ("Brownian", 0.1)]
+    run("manova_components", components_cell, cells, 2)
     run("manova_null", manova_cell, [(kind, size) for kind in uneven.KINDS for size in (4, 100)], 2)
     cells = [(kind, *each) for kind in ("Brownian", "drift") for each in [(4, 0.25), (100, 0.1)]]
     run("manova_power", manova_cell, cells, 3)

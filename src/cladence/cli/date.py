@@ -33,7 +33,8 @@ class DatingOptions:
     root_age
         The root's age: 66, a range such as 60..70, a minimum 60.. or a maximum ..70.
     calibrate
-        Such an age for the common ancestor of two species, as in Homo,Pan=6.5..10. May be repeated.
+        Such an age for the common ancestor of two species, as in Homo_sapiens,Pan_paniscus=6.5..10.
+        May be repeated.
     calibrations
         A table of those: two columns of species, and columns headed min and max, or age.
     tip_ages

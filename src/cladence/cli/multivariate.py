@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Literal
 
-from cladence.base.errors import InputError
+from cladence.base.errors import InputError, note
 from cladence.cli.options import PRINT_ONLY, UNNAMED, Flag, Inputs, Output, TestedTraits
 
 WRITES = "correlations.csv trait_rates.csv ancestors.csv imputed_cells.csv accuracy.csv correlations"
@@ -72,4 +72,9 @@ def multivariate(
             found, components=found.pca(scale=scale, size=removed, phylogenetic=pca == "phylogenetic")
         )
 
-    run_analysis(analyse, inputs, output, writes=f"{WRITES} {WRITES_OF_PCA if pca else ''}")
+    def of_sample(tree: Tree, table: pd.DataFrame) -> Result:
+        note("Imputed cells, ancestors and components' scores are not pooled. For them, give one tree.")
+        return analyse(tree, table)
+
+    writes = f"{WRITES} {WRITES_OF_PCA if pca else ''}"
+    run_analysis(analyse, inputs, output, writes=writes, repeated=of_sample)

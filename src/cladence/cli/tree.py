@@ -81,7 +81,7 @@ def tree(
     scheduler
         The address of a Dask scheduler on which to run the replicates.
     """
-    from cladence.base.errors import InputError
+    from cladence.base.errors import InputError, note
     from cladence.cli.deliver import deliver, print_unsaved, require_writable
     from cladence.cli.synonyms import GivenSynonyms
     from cladence.parallel import running
@@ -119,6 +119,8 @@ def tree(
 
     from cladence.dating.from_alignments import DatedAlignments
 
+    if method != "likelihood":
+        note("A distance tree's deep branches are too short, so its shallow ages come out too old.")
     is_rooted = outgroup or method == "upgma" or ages.root == "keep"
     dated = dater(result.tree, n_sites=result.n_sites, root="keep" if is_rooted else "find")
     files |= dated.files(ages.draws, seed) | given.files()

@@ -19,6 +19,8 @@ KEY = "imputed cells"
 SIGNATURE, PERIOD = 0x9C1ADE5, 2**28
 # So a column is not taken to hold imputed values unless this share of it does.
 LEAST_SHARE = 1e-4
+# Excel and R save 15 digits, which moves the signature by up to this. Two such values must then be found.
+ROUNDING = 64
 # In standard deviations. A value so far from zero that signing would move it more is left alone.
 MOST_MOVED = 1e-5
 
@@ -50,8 +52,12 @@ def marked(table: pd.DataFrame, is_imputed: pd.DataFrame) -> pd.DataFrame:
 def _is_signed(data: pd.Series | pd.DataFrame) -> Bools:
     values = data.to_numpy()
     if values.dtype == float:
-        found = values.view(np.int64) & (PERIOD - 1) == SIGNATURE
-        return np.asarray(found & (found.sum(axis=0) > LEAST_SHARE * len(data)))
+        distance = np.abs((values.view(np.int64) & (PERIOD - 1)) - SIGNATURE)
+        found = distance <= ROUNDING
+        if not found.any():
+            return np.asarray(found)
+        evidence = found.sum(axis=0) + (distance == 0).sum(axis=0)
+        return np.asarray(found & (evidence > 1 + 2 * LEAST_SHARE * len(data)))
     found = np.zeros(values.shape, bool)
     if values.ndim == 2 and (is_float := data.dtypes.to_numpy() == np.dtype(float)).any():
         found[:, is_float] = _is_signed(data.iloc[:, is_float])

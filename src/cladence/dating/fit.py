@@ -18,6 +18,7 @@ from cladence.dating.bounds import (
     listed_calibrations,
     make_bounds,
 )
+from cladence.dating.clock import MOST_INDEPENDENT, MOST_INHERITED
 from cladence.dating.model import Model
 from cladence.dating.result import DatedTree, Rooting
 from cladence.dating.root import find_root, is_rooted_at_midpoint, rooted_on
@@ -103,6 +104,13 @@ def date_tree(
     )
     if by_tips:
         _require_signal(result)
+    if len(given) > 1 and (
+        model.clock.inherited >= MOST_INHERITED or model.clock.independent >= MOST_INDEPENDENT
+    ):
+        raise InputError(
+            "These ages fit the branch lengths only if rates differ beyond all belief: "
+            f"{listed(given, 5)}. Check that they share one unit, and that each names the right clade."
+        )
     if not settled:
         raise InputError(
             "The ages did not settle. That can happen when most branches have no substitutions: keep one of "

@@ -25,6 +25,11 @@ _HEADINGS = {
     "maximum": re.compile(r"(age )?(max|maximum|upper|oldest)( age| bound)?( ma| mya| myr)?"),
     "age": re.compile(r"(fixed )?age( ma| mya| myr)?"),
 }
+_UNITS = {size: rf"\b{size}(a|ya|yr)\b" for size in "kmg"}
+_NOT_EXACT = re.compile(
+    r"((hard|soft) )?(min|minimum|max|maximum|lower|upper)( age| bound)?"
+    r"|(age )?(sd|se|sigma|stdev|std dev|error)|(log ?)?normal|exponential|gamma"
+)
 _TIP_HEADINGS = {"age": r"\bages?\b", "date": r"date|\byear\b"}
 _NUMBER = r"\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 _RANGE = re.compile(rf"({_NUMBER})? *(?:\.\.|-|–) *({_NUMBER})?", re.I)
@@ -61,6 +66,7 @@ def read_calibrations(path: str | Path, tree: Tree, synonyms: Synonyms | None = 
         for column in range(len(headings))
         if column not in columns.values()
     }
+    _refuse_unclear(headings, columns, others, path)
     species = zip(*_species_columns(others, headings, finder, path), strict=True)
     found = []
     for row, names, ages in zip(rows.tolist(), species, _ages(grid, rows, columns, path), strict=True):
@@ -69,6 +75,22 @@ def read_calibrations(path: str | Path, tree: Tree, synonyms: Synonyms | None = 
         except InputError as error:
             raise InputError(f"{path}, {grid.place([row])}: {error}") from None
     return found
+
+
+def _refuse_unclear(
+    headings: list[str], columns: dict[str, int], others: dict[int, list[str]], path: str | Path
+) -> None:
+    """Ages in two units, or single ages that another column says are not exact."""
+    ages = [headings[column] for column in columns.values() if column >= 0]
+    units = {unit for each in ages for unit, spelling in _UNITS.items() if re.search(spelling, each, re.I)}
+    if len(units) > 1:
+        raise InputError(f"The ages in {path} are in different units: {listed(ages)}. Give them all in one.")
+    for column, cells in others.items() if columns["age"] >= 0 else ():
+        if any(_NOT_EXACT.fullmatch(_words(text)) for text in (headings[column], *cells)):
+            raise InputError(
+                f"In {path}, {heading_or_number(headings, column)} says that the ages are not exact, but a "
+                "column headed age fixes them. Give the limits in columns headed min and max."
+            )
 
 
 def _species_columns(

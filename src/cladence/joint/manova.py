@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from scipy.fft import dct
 
 from cladence.base.arrays import Floats
 from cladence.base.counts import counted
-from cladence.base.errors import InputError, require_choice, require_level
+from cladence.base.errors import InputError, note, require_choice, require_level
 from cladence.data.matching import as_matrix, match_species
 from cladence.engine.axis import make_axis, value_at
 from cladence.engine.singular import require_distinct_tips
@@ -32,6 +34,8 @@ from cladence.regression.many import read_many
 from cladence.tree import Tree
 
 SPARE_SPECIES, FEW_COMPARISONS = 5, 5
+# Independent traits' squared correlations are this far below chance about once in a million tables of ten.
+FEWEST_COMPONENTS, MOST_COMPARED, BELOW_CHANCE = 10, 20, 0.3
 QUESTION = "Do the responses depend on {}?"
 
 
@@ -86,9 +90,13 @@ def manova(
     require_full_rank(triangle_of(matrix), design.names, has_response=False)
     values = as_matrix(chosen, rows[matching.rows])
     require_usable(used, list(chosen), values)
-    values = (values - values.mean(axis=0) * (not np.ptp(matrix[:, 0]))) / values.std(axis=0)
     # Polytomies are joined alphabetically, so the contrasts do not depend on how the tree was written.
     layout = lay_out(used, None, ranks(alphabetical(used)))
+    if _are_components(layout, values, list(chosen)):
+        note("The responses look like principal components, so they count in one unit.")
+        # Any rotation that mixes them evenly will do.
+        values = dct(values, norm="ortho")
+    values = (values - values.mean(axis=0) * (not np.ptp(matrix[:, 0]))) / values.std(axis=0)
     if model == "BM":
         require_distinct_tips(used)
     shared = _best_lambda(layout, matrix, values, list(chosen)) if model == "lambda" else 1.0
@@ -115,6 +123,23 @@ def manova(
         matching=matching, level=level, formula=parsed.text, responses=tuple(chosen), model=model, test=test,
         pagel_lambda=shared, table=pd.DataFrame(found.values(), pd.Index(found, name="term")),
     )  # fmt: skip
+
+
+def _are_components(layout: Layout, values: Floats, names: list[str]) -> bool:
+    """Scaled one by one, minor components would swamp the major ones, and the test would find nothing."""
+    varied = values[:, values.std(axis=0) > 1e-8 * values.std(axis=0).max()][:, :MOST_COMPARED]
+    if varied.shape[1] < FEWEST_COMPONENTS:
+        return False
+    # Components that were taken under another model of the tree are not quite uncorrelated here.
+    if all(re.fullmatch(r"(p?PC|Comp|Dim)\W?\d+", name, re.I) for name in names):
+        return True
+    contrasts = contrasts_of(layout, _variances(layout, 1 - 1e-9), np.ascontiguousarray(varied))[0][:-1]
+    for rows in varied - varied.mean(axis=0), contrasts:
+        unit = rows / np.linalg.norm(rows, axis=0)
+        squares = ((unit.T @ unit) ** 2)[np.triu_indices(varied.shape[1], 1)]
+        if squares.mean() * len(rows) < BELOW_CHANCE:
+            return True
+    return False
 
 
 def _variances(layout: Layout, shared: float) -> Floats:

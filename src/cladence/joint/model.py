@@ -108,10 +108,12 @@ class Multivariate(JointEstimates):
             else "",
             "A weak prior kept the correlations from being perfect." if self._fit.search.prior else "",
             "Their intervals were widened for the kurtosis of the changes along branches.",
-            "Missing cells were imputed, with intervals widened by the error in cross-validation."
-            if self._n_missing
-            else "",
         )
+
+    def methods(self) -> str:
+        """Over a sample of trees no cell is imputed, so this is no part of a finding's method."""
+        imputed = "Missing cells were imputed, with intervals widened by the error in cross-validation."
+        return sentences(super().methods(), imputed if self._n_missing else "")
 
     @property
     def _n_missing(self) -> int:

@@ -182,8 +182,12 @@ class RateShifts(ScaleDependent):
 
     def _limits(self) -> str:
         if self.mode != "scan":
-            rows = self.comparisons
-            return unseen((rows["lower"].min(), rows["upper"].max()), "A ratio") if self.shifts.empty else ""
+            if self.shifts.empty:
+                return unseen((self.comparisons["lower"].min(), self.comparisons["upper"].max()), "A ratio")
+            return (
+                "A state also looks fast if the trait jumps to a new mean wherever that state arises. "
+                "cladence models tests the states' optima beside their rates."
+            ) * (self.mode == "states")
         aside = "Set aside as a jump on one branch, or a wrong value, rather than a fast clade"
         return sentences(
             f"{aside}: {'; '.join(describe_keys(self.tree, self.outliers))}." if self.outliers else "",
