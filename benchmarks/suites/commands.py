@@ -19,9 +19,10 @@ FIT_IN_R = {
 }
 ON_TRAITS = {
     "check": [],
-    **{command: ["--trait", "y"] for command in ("rates", "ridge", "shifts", "signal")},
+    **{command: ["--trait", "y"] for command in ("rates", "ridge", "shifts", "signal", "models")},
     "pgls": ["y ~ x"],
     "correlate": ["--trait", "x", "--trait", "y"],
+    "multivariate": ["--trait", "x", "--trait", "y"],
 }
 
 

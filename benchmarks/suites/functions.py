@@ -47,6 +47,8 @@ def tree_jobs(tree, table, folder):
     table.to_csv(folder / "traits.csv")
     one_trait = "signal ancestral_states ridge rate_arma autocorrelation_test persistence"
     one_trait += " compare_rate_models evolving_rates rate_shifts study_rates"
+    one_trait += " compare_trait_models optimum_shifts"
+    changes = tree.with_lengths(tree.lengths * np.random.default_rng(77).lognormal(-2, 0.3, tree.n_nodes))
     return {
         "read_tree": (folder / "tree.nwk",),
         "write_tree": (tree, folder / "copy.nwk"),
@@ -60,6 +62,15 @@ def tree_jobs(tree, table, folder):
         "pgls_many": ("~ x", tree, table, ["y", "z"]),
         "correlate": (tree, table["x"], y),
         "correlate_all": (tree, numbers),
+        "trait_model": (tree, y, "OU"),
+        "discrete_model": (tree, y > y.median()),
+        "pglm": ("y > 0 ~ x", tree, table),
+        "multivariate": (tree, numbers.mask(numbers.rank(pct=True).to_numpy()[::-1] < 0.2)),
+        "manova": ("~ x", tree, table, ["y", "z"]),
+        "species_means": (tree, pd.concat([numbers, numbers + 1])),
+        "apply_synonyms": (tree, table.rename({y.index[0]: "other"}), {"other": y.index[0]}),
+        "date_tree": (changes, 1.0),
+        "simulate_discrete": (tree,),
         "across_trees": (cladence.signal, [tree, tree], y),
         "across_traits": (cladence.ridge, tree, numbers),
         "plot_tree": (tree, values),

@@ -26,8 +26,8 @@ CELLS = [
 TESTS = ["direction lasts", "rates vary", "speed is inherited", "rate shifts"]
 
 MARKS = [
-    at_most("dating_rates", [f"{test}, dated" for test in TESTS], 8, replicates=REPLICATES),
-    at_most("dating_rates_outgroup", TESTS, 8, replicates=REPLICATES),
+    at_most("dating_rates", [f"{test}, dated" for test in TESTS], 8),
+    at_most("dating_rates_outgroup", TESTS, 8),
 ]
 
 

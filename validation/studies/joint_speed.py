@@ -21,7 +21,7 @@ TESTS = ["scan", "clade", "states", "variation", "inheritance"]
 MARKS = [
     at_most("joint_speed_null", TESTS, 7),
     at_most("joint_speed_large", ["scan", "variation"], 7, replicates=FEWER),
-    at_most("joint_speed_uneven", ["scan", "clade", "states", "inheritance"], 8, replicates=FEWER),
+    at_most("joint_speed_uneven", ["scan", "clade", "states", "inheritance"], 8),
     at_least("joint_speed_shift", "covers", 95, replicates=FEWER),
     at_least("joint_speed_rates", "coverage", 92),
 ]

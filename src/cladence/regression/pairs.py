@@ -223,8 +223,8 @@ def trait_columns(table: pd.DataFrame) -> list[str]:
         if not holds_numbers(column) and not 2 <= count_states(column) <= min(MOST_STATES, column.count() / 2)
     ]
     if others:
-        columns = counted(len(others), "column")
-        note(f"Left out {columns} of neither numbers nor a few categories: {listed(others)}.")
+        count = counted(len(others), "column")
+        note(f"Left out {count} of neither numbers nor a few categories: {listed(others)}.")
     return list(table.columns.drop(others))
 
 
