@@ -69,7 +69,6 @@ def tree_jobs(tree, table, folder):
         "manova": ("~ x", tree, table, ["y", "z"]),
         "species_means": (tree, pd.concat([numbers, numbers + 1])),
         "apply_synonyms": (tree, table.rename({y.index[0]: "other"}), {"other": y.index[0]}),
-        "date_tree": (changes, 1.0),
         "simulate_discrete": (tree,),
         "across_trees": (cladence.signal, [tree, tree], y),
         "across_traits": (cladence.ridge, tree, numbers),
@@ -77,6 +76,8 @@ def tree_jobs(tree, table, folder):
         "plot_traitgram": (tree, values),
         # A ladder's path matrices have a number of entries that is quadratic in its tips.
         **({"path_matrices": (tree,)} if tree.levels.max() <= SMALL else {}),
+        # Nor can a ladder be dated.
+        **({"date_tree": (changes, 1.0)} if tree.levels.max() < tree.n_tips / 2 else {}),
     }
 
 

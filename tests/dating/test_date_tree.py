@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cladence import DataNote, InputError, Tree, date_tree
+from cladence import DataNote, InputError, Tree, date_tree, simulate_tree
 from cladence.dating.root import rooted_on
 from tests.support import ladder, shuffled
 from validation.dating_simulators import CLOCKS, SHAPES, ages_of, phylogram
@@ -211,3 +211,16 @@ def test_a_midpoint_root_is_not_trusted_unless_kept():
     assert date_tree(tree, root="keep").to_dict()["root"] == "kept"
     tied_counts = Tree.from_newick("(((A:9,B:11):10,C:20):10,(D:16,E:14):15);")
     assert date_tree(tied_counts).to_dict()["root"] == "kept"
+
+
+def test_a_ladder_has_intervals_that_hold_its_ages_or_is_refused():
+    def dated(n_tips):
+        truth = simulate_tree("ladder", n_tips)
+        rates = np.random.default_rng(0).lognormal(-2, 0.4, truth.n_nodes)
+        return truth, date_tree(truth.with_lengths(truth.lengths * rates), 1.0, n_sites=5000, root="keep")
+
+    truth, found = dated(100)
+    ages, (lower, upper) = 1 - truth.depths, found.intervals.to_numpy().T
+    assert np.mean(((lower <= ages) & (ages <= upper))[~truth.is_tip]) > 0.9
+    with pytest.raises(InputError, match="too like a ladder"):
+        dated(500)

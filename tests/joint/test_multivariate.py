@@ -8,6 +8,7 @@ from scipy.stats import multivariate_normal
 
 import cladence
 from cladence import DataNote, InputError, multivariate
+from cladence.data import imputed
 from cladence.joint.cells import match_cells
 from cladence.joint.passes import Process, ScalarPasses, VectorPasses
 from cladence.joint.search import Search
@@ -170,6 +171,11 @@ def test_imputed_cells_stay_marked_when_joined_renamed_or_saved(tmp_path):
             assert cladence.pgls("y0 ~ y1", TREE, copy).params.tolist() == pytest.approx(expected, rel=1e-6)
     for y in copies[0]["y0"].rename("size"), cladence.species_means(TREE, copies[0])["y0"]:
         assert cladence.signal(TREE, y).matching.tree.n_tips == table["y0"].count()
+
+
+def test_no_value_of_five_digits_passes_for_imputed():
+    values = (np.arange(1, 100_000)[:, None] / 10.0 ** np.arange(13)).ravel()
+    assert np.abs(values.view(np.int64) % imputed.PERIOD - imputed.SIGNATURE).min() > imputed.ROUNDING
 
 
 def test_a_search_reports_its_way_to_the_end():

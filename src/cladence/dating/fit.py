@@ -22,6 +22,7 @@ from cladence.dating.clock import MOST_INDEPENDENT, MOST_INHERITED
 from cladence.dating.model import Model
 from cladence.dating.result import DatedTree, Rooting
 from cladence.dating.root import find_root, is_rooted_at_midpoint, rooted_on
+from cladence.dating.speciation import MOST_IMBALANCE
 from cladence.dating.tips import BySpecies, match_tips
 from cladence.tree import Tree
 from cladence.tree.foreign import as_tree
@@ -92,6 +93,11 @@ def date_tree(
             )
         given, nodes = [calibration((), 1.0)], np.zeros(1, dtype=np.int64)
     model = Model(rooted, make_bounds(rooted, tips.ages, given, nodes), n_sites)
+    if model.imbalance > MOST_IMBALANCE and not rooted.is_ultrametric:
+        raise InputError(
+            f"The tree is too like a ladder to be dated: a tip has {model.imbalance:.0f} times as many "
+            "splits above it as is usual. Check its root, or date a smaller sample of its tips."
+        )
     settled, by_tips = model.settle(), np.isinf(model.bounds.maxima).all()
     result = DatedTree(
         model=model,

@@ -66,6 +66,9 @@ class Model:
         self.rate_steps[0], self.split_steps[0] = np.log(
             [tree.lengths.sum() / time, self._inner.sum() / time]
         )
+        # Dated tips make ladders too, but they also hold the ages in place.
+        self.imbalance = 1.0 if bounds.tips.any() else speciation.imbalance(tree)
+        self.split_drift = speciation.drift_at(self.imbalance)
         self.leverages = np.r_[0, np.full(tree.n_nodes - 1, 0.5)]
 
     def durations(self) -> Floats:
@@ -102,7 +105,7 @@ class Model:
         else:
             # The larger of the prior's curvatures, in the duration and in the rate, never overshoots.
             weights[SPLITS] = np.maximum(self.leverages, terms.splits)
-            weights[SPLIT_STEP, 1:] = 1 / speciation.DRIFT
+            weights[SPLIT_STEP, 1:] = 1 / self.split_drift
         weights[AGE, self.bounds.nodes] = self.constraints.precisions
         weights[AGE, 0] += SCALE_PRECISION / self.ages[0] ** 2
         shape = Shape(self.tree.levels, self.tree.is_tip, terms.durations)
@@ -113,7 +116,7 @@ class Model:
         forces[DURATION] = forces[:, 0] = 0.0
         forces[CHANGES], forces[SPLITS] = terms.evidence.score, self.leverages - terms.splits
         forces[RATE_STEP, 1:] = TREND - self.rate_steps[1:] / terms.drift[1:]
-        forces[SPLIT_STEP, 1:] = -self.split_steps[1:] / speciation.DRIFT
+        forces[SPLIT_STEP, 1:] = -self.split_steps[1:] / self.split_drift
         forces[AGE] = terms.sampling * (1 - self.tree.n_children)
         forces[AGE, nodes] += self.constraints.weighted_means - self.constraints.precisions * self.ages[nodes]
         return forces
@@ -180,7 +183,7 @@ class Model:
         lengths = np.delete(terms.evidence.log_likelihoods(), [0, *self.pair[1:]]).sum()
         rates = ((self.rate_steps[1:] - TREND * drift) ** 2 / drift + np.log(drift)).sum()
         ages = np.log(terms.splits[inner] / terms.durations[inner]).sum() - terms.splits.sum()
-        clades = self.split_steps[1:] @ self.split_steps[1:] / speciation.DRIFT
+        clades = self.split_steps[1:] @ self.split_steps[1:] / self.split_drift
         volume = self.gaussian(terms, space).log_volume()
         return float(lengths + ages - (rates + clades) / 2 + volume)
 

@@ -54,6 +54,8 @@ def find_root(tree: Tree, tip_ages: Floats, n_sites: float | None) -> Tree:
         if evidence and -beside < max(evidence.values()) - REACH:
             break
         model = _model(tree, node, tip_ages, n_sites, start.clock)
+        # Roots are compared under one prior.
+        model.split_drift = start.split_drift
         space = Workspace(model.tree.n_nodes)
         for _ in range(ROUNDS):
             model.improve(space, learn=False)

@@ -13,6 +13,9 @@ from cladence.tree import Tree
 # The variance that each split adds to the log rate of splitting. Intervals allow clades to differ more than
 # estimates do, as a prior that is slightly wrong would otherwise make them too narrow.
 DRIFT, INTERVAL_DRIFT = 0.03, 0.15
+# Along a ladder, the prior's small errors add up. Past the first `imbalance`, intervals are widened; past the
+# second, the drift is cut too; and past the third, intervals fail even so. All were set by simulation.
+USUAL_IMBALANCE, GREAT_IMBALANCE, MOST_IMBALANCE = 1.1, 1.8, 6.0
 N_CELLS = 32
 # The prior variance, per unit of log age, of the slope of a log rate. Sampling can stop abruptly.
 SPLIT_BENDING, SAMPLING_BENDING = 0.3, 100.0
@@ -21,6 +24,19 @@ CROWDING_VARIANCE = 1.0
 NEWTON_STEPS = 6
 
 _SLOPES, _BENDS = (np.diff(np.eye(N_CELLS + 1), order, axis=0) for order in (1, 2))
+
+
+def imbalance(tree: Tree) -> float:
+    """The mean number of splits above a tip, over that in a pure-birth tree."""
+    return float(tree.levels[tree.tips].mean() / (2 * np.log(tree.n_tips)))
+
+
+def drift_at(imbalance: float) -> float:
+    return float(DRIFT * np.clip((GREAT_IMBALANCE / imbalance) ** 10, 1e-3, 1))
+
+
+def widening_at(imbalance: float) -> float:
+    return float(max(imbalance / USUAL_IMBALANCE, 1) ** 0.65)
 
 
 @kernel

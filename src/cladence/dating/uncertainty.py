@@ -9,6 +9,7 @@ from cladence.dating.clock import TREND, Clock
 from cladence.dating.gaussian import Workspace
 from cladence.dating.model import Model, Terms
 from cladence.dating.passes import AGE, CHANGES, DURATION, RATE_STEP
+from cladence.dating.speciation import widening_at
 from cladence.tree import walks
 
 # The prior deviations of the independent and the inherited variance, and of the sampling variance's factor.
@@ -45,7 +46,10 @@ class Posterior:
         heights = (ages - floors)[free]
         self._ranges = np.minimum((ceilings - floors)[free], FAR * heights)
         share = heights / self._ranges
-        total = share * (1 - share) * (self._ranges / self._age_sd[free]) ** 2 - 1
+        total = (
+            share * (1 - share) * (self._ranges / (self._age_sd[free] * widening_at(model.imbalance))) ** 2
+            - 1
+        )
         total = np.maximum(total, LEAST_SHAPE / np.minimum(share, 1 - share))
         self._shapes = share * total, (1 - share) * total
 
