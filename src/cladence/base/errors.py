@@ -5,6 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable
 from itertools import islice
+from numbers import Integral
 from pathlib import Path
 
 
@@ -38,6 +39,11 @@ def listed(names: Collection[object], most: int = 10) -> str:
 def repeats(names: Iterable[str]) -> list[str]:
     """The names that occur more than once."""
     return [name for name, count in Counter(names).items() if count > 1]
+
+
+def require_count(option: str, count: object, least: int) -> None:
+    if not isinstance(count, Integral) or count is True or int(count) < least:
+        raise InputError(f"{option} must be a whole number, at least {least}, not {count!r}.")
 
 
 def require_choice(option: str, value: object, choices: Iterable[object]) -> None:

@@ -1,7 +1,6 @@
 """``cladence compile``: compile every kernel now, by running each command once on the example data."""
 
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -83,10 +82,10 @@ def compile(*, workers: int | None = None) -> None:
 
 def write_examples(folder: Path) -> None:
     """The example data, and a copy of their table in which every fifth species lacks its last value."""
-    from cladence.data.examples import PRIMATES
+    from cladence.data.examples import example_contents
 
-    for path in PRIMATES.iterdir():
-        shutil.copyfile(path, folder / path.name)
+    for name, content in example_contents().items():
+        (folder / name).write_bytes(content)
     lines = (folder / "traits.csv").read_text("utf-8").splitlines()
     lines[1::5] = [line.rpartition(",")[0] + "," for line in lines[1::5]]
     (folder / "gaps.csv").write_text("\n".join(lines), "utf-8")

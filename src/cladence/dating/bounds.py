@@ -11,8 +11,7 @@ from scipy.special import log_ndtr
 from cladence.base.arrays import Floats, Ints
 from cladence.base.errors import InputError, listed, note
 from cladence.data.names import TipFinder, near_misses
-from cladence.dating.passes import clade_maxima, path_minima
-from cladence.tree import Tree
+from cladence.tree import Tree, walks
 
 Age = float | tuple[float | None, float | None]
 """A fixed age, or a minimum and a maximum of which either may be None."""
@@ -123,13 +122,13 @@ def make_bounds(tree: Tree, tip_ages: Floats, calibrations: Sequence[Calibration
     minima = at_tips.copy()
     np.maximum.at(minima, nodes, [each.minimum for each in calibrations])
     np.minimum.at(maxima, nodes, [each.maximum for each in calibrations])
-    floors, ceilings = clade_maxima(tree.parent, minima), path_minima(tree.parent, maxima)
+    floors, ceilings = walks.clade_maxima(tree.parent, minima), -walks.path_maxima(tree.parent, -maxima)
     # Branches must have a length, so a minimum may equal only the node's own maximum.
     clashes = (minima > maxima) | np.r_[False, minima[1:] >= ceilings[tree.parent[1:]]]
     if clashes.any():
         raise _conflict(tree, int(clashes.argmax()), minima, calibrations, nodes)
     youngest, each = tip_ages.min(), np.unique(nodes)
-    oldest_tips = clade_maxima(tree.parent, at_tips)
+    oldest_tips = walks.clade_maxima(tree.parent, at_tips)
     own = np.maximum(minima, oldest_tips)[each] - youngest, maxima[each] - youngest
     return Bounds(oldest_tips - youngest, each, *own, floors - youngest, ceilings - youngest)
 

@@ -147,19 +147,3 @@ def in_order(parent: Ints, floors: Floats, wanted: Floats, most: Floats) -> Floa
     for node in range(1, len(parent)):
         ages[node] = min(ages[node], floors[node] + most[node] * (ages[parent[node]] - floors[node]))
     return ages
-
-
-@kernel
-def clade_maxima(parent: Ints, values: Floats) -> Floats:
-    highest = values.copy()
-    for node in range(len(parent) - 1, 0, -1):
-        highest[parent[node]] = max(highest[parent[node]], highest[node])
-    return highest
-
-
-@kernel
-def path_minima(parent: Ints, values: Floats) -> Floats:
-    lowest = values.copy()
-    for node in range(1, len(parent)):
-        lowest[node] = min(lowest[node], lowest[parent[node]])
-    return lowest

@@ -13,6 +13,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from cladence.base.arrays import Floats
+from cladence.base.errors import require_count
 from cladence.data.groups import clade_labels, two_tips
 from cladence.figures import Figure
 from cladence.inference.answers import Answer
@@ -38,7 +39,7 @@ from cladence.processes.shift_search import USUAL_LIMIT, Shifts, ShiftSearch
 from cladence.processes.study import Study, make_study
 from cladence.speed.log_scale import ScaleDependent, on_both_scales
 from cladence.speed.scan import Candidates
-from cladence.speed.shifts import MIN_TIPS, require_count
+from cladence.speed.shifts import MIN_TIPS
 from cladence.speed.trait import Noise
 from cladence.tree import Tree
 

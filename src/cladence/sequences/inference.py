@@ -11,7 +11,7 @@ import pandas as pd
 
 from cladence import limits
 from cladence.base.arrays import Floats
-from cladence.base.errors import InputError, listed, note, require_choice
+from cladence.base.errors import InputError, listed, note, require_choice, require_count
 from cladence.data.names import outgroup_names
 from cladence.figures import Figure
 from cladence.inference.result import Result
@@ -19,7 +19,7 @@ from cladence.inference.wording import paragraphs, sentences
 from cladence.sequences.bootstrap import branch_support
 from cladence.sequences.building import TreeMethod, build_tree
 from cladence.sequences.genes import Alignments, Gaps
-from cladence.sequences.matrix import Distances, distances, require_count
+from cladence.sequences.matrix import Distances, distances
 from cladence.sequences.methods import DistanceName
 from cladence.sequences.network import SplitNetwork
 from cladence.sequences.pruning import N_CLASSES

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cladence.base.arrays import Bools, Floats
-from cladence.base.errors import InputError, listed, note, require_choice
+from cladence.base.errors import InputError, listed, note, require_choice, require_count
 from cladence.figures import Figure
 from cladence.inference.result import Result
 from cladence.inference.wording import format_number, format_table, paragraphs, sentences
@@ -103,11 +103,6 @@ def distances(
         n_saturated=n_saturated,
         cautions=tuple(cautions),
     )
-
-
-def require_count(name: str, value: object, least: int) -> None:
-    if not isinstance(value, int | np.integer) or value < least or value is True:
-        raise InputError(f"{name} must be a whole number from {least}, not {value!r}.")
 
 
 def _pair_names(marked: Bools, names: Sequence[str], most: int = 5) -> tuple[str, int]:

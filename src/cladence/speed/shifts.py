@@ -1,12 +1,11 @@
 """`rate_shifts`: clades and states in which a trait evolved faster or slower."""
 
-from numbers import Integral
 from typing import Literal, get_args
 
 import pandas as pd
 
 from cladence.base.arrays import Floats
-from cladence.base.errors import InputError, require_choice, require_level
+from cladence.base.errors import InputError, require_choice, require_count, require_level
 from cladence.data.groups import Clades, find_clades
 from cladence.speed.log_scale import on_both_scales
 from cladence.speed.rrphylo import RateDifferences, differences_of, require_one_mode
@@ -115,8 +114,3 @@ def rate_shifts(
         )
 
     return on_both_scales(on_scale, matching.tree, name, values, noise)
-
-
-def require_count(name: str, count: int, least: int) -> None:
-    if not isinstance(count, Integral) or count < least:
-        raise InputError(f"{name} must be a whole number, at least {least}, not {count!r}.")
